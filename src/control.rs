@@ -47,7 +47,10 @@ pub fn pause() -> Pause {
     Pause { _held: engine::Guard::pause() }
 }
 
-/// Saves what the profilers can save, and goes on collecting. Call it before `exec` or `_exit`.
+/// Saves what the profilers can save, and goes on collecting. Call it before `_exit`.
+///
+/// It does not help before `exec`: Nsight Systems loses the old program's ranges all the same. Only
+/// the [journal](crate::journal) survives that.
 pub fn flush() {
     engine::flush();
 }

@@ -82,7 +82,7 @@ impl fmt::Display for Error {
             Self::Thread(source) => write!(
                 f,
                 "cannot start the session's thread: {source}. Raise the limit on threads \
-                 (ulimit -u), or set PROFGUARD=off"
+                 (ulimit -u) or on memory (ulimit -v), or set PROFGUARD=off"
             ),
             Self::Cuda(error) => error.fmt(f),
         }

@@ -50,6 +50,7 @@ mod report;
 mod scope;
 mod selection;
 mod session;
+mod signals;
 #[cfg(feature = "tracing")]
 pub mod tracing;
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) profilers: Vec<Outcome>,
-    /// The file, and a sentence on what it lost.
-    pub(crate) journal: Option<(PathBuf, String)>,
+    /// The file, and a sentence on what it had no room for or on what went wrong with it.
+    pub(crate) journal: Option<(PathBuf, Result<String, &'static str>)>,
 }
 
 /// How one profiler fared.
@@ -32,9 +32,11 @@ impl Report {
         self.journal.as_ref().map(|(path, _)| path.as_path())
     }
 
-    /// Whether no profiler had a problem.
+    /// Whether no profiler had a problem, and the journal's file was not deleted, replaced or cut
+    /// short. `Display` says what went wrong.
     pub fn is_ok(&self) -> bool {
         self.profilers.iter().all(|outcome| outcome.problem.is_none())
+            && self.journal.as_ref().is_none_or(|(_, state)| state.is_ok())
     }
 }
 
@@ -47,8 +49,9 @@ impl fmt::Display for Report {
         for Outcome { name, problem } in &self.profilers {
             write!(f, "\n  {name}: {}", problem.as_deref().unwrap_or("stopped and flushed"))?;
         }
-        if let Some((path, losses)) = &self.journal {
-            write!(f, "\n  journal: {} ({losses})", path.display())?;
+        if let Some((path, state)) = &self.journal {
+            let state = state.as_deref().unwrap_or_else(|problem| problem);
+            write!(f, "\n  journal: {} ({state})", path.display())?;
         }
         Ok(())
     }

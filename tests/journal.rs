@@ -76,16 +76,15 @@ fn check_thread(journal: &Journal, thread: u64, witnessed: u64) {
     // The five states that a thread passes through in one round.
     let state = (counts, open(journal, &thread.to_string()));
     let is_possible = match (state.0, &state.1[..]) {
-        ([0, 0] | [1, 1], []) => true,
-        ([0, 0 | 1], [only]) => *only == outer,
-        ([0, 0], both) => both == [&outer, &inner],
+        ([0, 0] | [1, 1], ["alive"]) => true,
+        ([0, 0 | 1], ["alive", only]) => *only == outer,
+        ([0, 0], ["alive", both @ ..]) => both == [&outer, &inner],
         _ => false,
     };
     assert!(is_possible, "thread {thread} after {witnessed} rounds: {state:?}\n{journal}");
 
-    let Some(found) = journal.threads.iter().find(|it| it.name == thread.to_string()) else {
-        return;
-    };
+    let found = journal.threads.iter().find(|it| it.name == thread.to_string());
+    let found = found.unwrap_or_else(|| panic!("thread {thread} is missing\n{journal}"));
     let (mut last_end, mut next_round) = (Duration::ZERO, 0);
     let longest = total(journal, &outer).longest.max(total(journal, &inner).longest);
     for event in journal.events().unwrap().map(Result::unwrap) {

@@ -12,7 +12,10 @@ use testkit::*;
 fn itt_calls(steps: &str, variables: &[(&str, &str)]) -> String {
     let mut program = script(steps);
     let log = StandIns::itt(program.envs(variables.iter().copied()));
-    program.run();
+    let ended = program.run();
+    let unguarded = script(steps).env("PROFGUARD", "off").run();
+    assert_eq!(ended.status, unguarded.status, "{ended:?}");
+    assert!(ended.status.success() || steps.contains("end:"), "{ended:?}");
     log.calls("itt")
 }
 

@@ -136,10 +136,18 @@ fn a_thread_that_is_reading_a_c_stream_does_not_hold_up_the_finish() {
 
 #[test]
 fn an_ending_that_races_a_fatal_signal_still_dies_of_the_signal() {
-    for ending in ["return", "exit", "exit-worker", "panic", "abort", "segv", "hup"].repeat(runs(2))
-    {
-        assert_ends(&mut neighbour(&format!("race {ending}")), signal(libc::SIGTERM));
-    }
+    let endings = ["return", "exit", "exit-worker", "panic", "abort", "segv", "hup", "raise-term"];
+    in_parallel(8, &endings.repeat(runs(1)), |ending| {
+        let mut program = script(&format!("timeout:2000 start ready end:{ending}"));
+        let log = StandIns::itt(program.env("STAND_IN_HANG", "detach"));
+        let mut child = program.start();
+        child.expect("ready");
+        child.signal(libc::SIGUSR1);
+        child.expect("hanging");
+        child.say("");
+        assert_eq!(child.wait().status, signal(libc::SIGUSR1), "{ending}");
+        assert_eq!(log.calls("itt"), "resume, pause, detach", "{ending}");
+    });
 }
 
 #[test]
@@ -263,12 +271,15 @@ fn a_signal_to_main_while_a_worker_exits_is_no_crash() {
 
 #[test]
 fn a_second_interrupt_does_not_wait_for_the_timeout() {
-    let mut program = script("timeout:3600000 start end:int");
-    let _log = StandIns::itt(program.env("STAND_IN_HANG", "detach"));
-    let mut child = program.start();
-    child.expect("hanging");
-    child.signal(libc::SIGINT);
-    assert_eq!(child.wait().status, signal(libc::SIGINT));
+    // The first comes from another thread, or from the one that then waits for the finish.
+    for first in ["end:int", "raise-int"] {
+        let mut program = script(&format!("timeout:3600000 start {first}"));
+        let _log = StandIns::itt(program.env("STAND_IN_HANG", "detach"));
+        let mut child = program.start();
+        child.expect("hanging");
+        child.signal(libc::SIGINT);
+        assert_eq!(child.wait().status, signal(libc::SIGINT), "{first}");
+    }
 }
 
 #[test]

@@ -66,8 +66,10 @@ fn two_hundred_thousand_ranges_from_eight_threads_are_kept_on_a_busy_machine() {
 #[ignore = "needs nsys: run .ci/install"]
 fn without_the_guard_sigterm_loses_ranges() {
     let (mut profile, reports) = Nsys::profile(&[], &program("ending"));
-    profile.args(["term", "--unguarded", "--scopes", "100000"]).run();
-    assert!(reports.ranges("work") < 100_000);
+    let ended = profile.args(["term", "--unguarded", "--scopes", "100000"]).run();
+    let kept = reports.ranges("work");
+    assert_eq!(ended.status.code(), Some(128 + libc::SIGTERM), "{ended:?}");
+    assert!((1..100_000).contains(&kept), "{kept} ranges: {ended:?}");
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Seeded storms of threads, guards, forks, flushes and endings. `PROFGUARD_TEST_RUNS` says how many.
-#![cfg(all(unix, not(inert)))]
+#![cfg(all(target_os = "linux", not(inert)))]
 
 mod support;
 
@@ -12,10 +12,17 @@ use testkit::*;
 fn status_of(ending: &str) -> Option<ExitStatus> {
     Some(ExitStatus::from_raw(match ending {
         "return" => 0,
-        "exit" => 3 << 8,
-        "term" => libc::SIGTERM,
+        "exit" | "quick-exit" => 3 << 8,
+        "term" | "raise-term" => libc::SIGTERM,
         "int" => libc::SIGINT,
         "hup" => libc::SIGHUP,
+        "alrm" => libc::SIGALRM,
+        "io" => libc::SIGIO,
+        "pwr" => libc::SIGPWR,
+        "pipe" => libc::SIGPIPE,
+        "xfsz" => libc::SIGXFSZ,
+        "trap" => libc::SIGTRAP,
+        "sys" => libc::SIGSYS,
         "segv" => libc::SIGSEGV,
         "abort" | "heap" => libc::SIGABRT,
         _ => return None,
@@ -44,7 +51,7 @@ fn a_storm_never_hangs_detaches_twice_calls_after_the_finish_or_changes_the_stat
         let complained = ended.stderr.contains("profguard:") && !said.contains(&"heap");
 
         // Any announced ending may win the race, but a calm one not if a signal was already sent.
-        let calm = |line: &&str| ["return", "exit"].contains(line);
+        let calm = |line: &&str| ["return", "exit", "quick-exit"].contains(line);
         let sent = said.iter().position(|line| *line == "sent").unwrap_or(said.len());
         let fair = said.iter().enumerate().filter(|(index, line)| !calm(line) || *index < sent);
         assert!(

@@ -224,7 +224,7 @@ fn perfetto_loads_the_trace_with_the_same_counts_and_true_durations() {
     let wait: f64 = wait.parse().unwrap();
     assert!((between[0] * 0.99..between[1] * 1.01).contains(&wait), "{wait} {between:?}");
     let expected = "\
-ended without a word (SIGKILL, the OOM killer, _exit or exec): 1 at depth 0, open 0
+ended without a word (SIGKILL, the OOM killer, _exit, exec, or an uncaught signal such as SIGPROF): 1 at depth 0, open 0
 exchange: 1 at depth 1, open 1
 handed over: 1 at depth 0, open 0
 inner: 1000 at depth 1, open 0

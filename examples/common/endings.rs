@@ -9,16 +9,18 @@ pub struct Ending {
     pub what: &'static str,
     /// Whether any code in the process can run first.
     pub catchable: bool,
+    /// What must be done before the session starts.
+    pub prepare: fn(),
     /// Returns only for `return`.
     pub happen: fn(),
 }
 
 const fn caught(name: &'static str, what: &'static str, happen: fn()) -> Ending {
-    Ending { name, what, catchable: true, happen }
+    Ending { name, what, catchable: true, prepare: || (), happen }
 }
 
 const fn uncaught(name: &'static str, what: &'static str, happen: fn()) -> Ending {
-    Ending { name, what, catchable: false, happen }
+    Ending { name, what, catchable: false, prepare: || (), happen }
 }
 
 const EVERYWHERE: &[Ending] = &[
@@ -34,6 +36,7 @@ const EVERYWHERE: &[Ending] = &[
         what: "std::process::abort()",
         // On Windows it goes straight to the kernel.
         catchable: cfg!(unix),
+        prepare: || (),
         happen: || std::process::abort(),
     },
     caught("segv", "write to an unmapped address", segv),
@@ -70,7 +73,9 @@ fn on_worker(happen: fn()) {
 
 #[cfg(unix)]
 mod system {
+    use std::io::Write;
     use std::os::unix::process::CommandExt;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
     use super::{Ending, caught, uncaught};
 
@@ -85,6 +90,31 @@ mod system {
         caught("bus", "read a mapping beyond its file's end", bus),
         caught("ill", "run an illegal instruction", illegal),
         caught("fpe", "SIGFPE", || signal(libc::SIGFPE)),
+        caught("alrm", "SIGALRM, as from alarm()", || signal(libc::SIGALRM)),
+        #[cfg(target_os = "linux")]
+        caught("io", "SIGIO", || signal(libc::SIGIO)),
+        #[cfg(target_os = "linux")]
+        caught("pwr", "SIGPWR", || signal(libc::SIGPWR)),
+        caught("sys", "SIGSYS", || signal(libc::SIGSYS)),
+        caught("trap", "run a breakpoint instruction with no debugger", trap),
+        caught("xfsz", "write past the limit on file size", exceed_file_size),
+        Ending {
+            // SAFETY: the call takes plain values. It undoes what Rust does before `main`.
+            prepare: || _ = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) },
+            ..caught("pipe", "write to a closed pipe, with SIGPIPE as in C", break_pipe)
+        },
+        // SAFETY: both calls take plain values.
+        caught("raise-term", "raise(SIGTERM), with _exit(3) on the next line", || unsafe {
+            libc::raise(libc::SIGTERM);
+            libc::_exit(3)
+        }),
+        // SAFETY: the calls take plain values, and the target is this process.
+        caught("kill-term", "the same with kill(getpid(), SIGTERM)", || unsafe {
+            libc::kill(libc::getpid(), libc::SIGTERM);
+            libc::_exit(3)
+        }),
+        #[cfg(not(target_os = "macos"))]
+        caught("quick-exit", "quick_exit(3)", || quick_exit(3)),
         uncaught("kill", "SIGKILL, as from the OOM killer", || signal(libc::SIGKILL)),
         // SAFETY: `_exit` takes a plain value.
         uncaught("_exit", "_exit(3), which runs no hook", || unsafe { libc::_exit(3) }),
@@ -93,10 +123,24 @@ mod system {
         }),
     ];
 
+    unsafe extern "C" {
+        safe fn quick_exit(status: i32) -> !;
+    }
+
+    /// Another thread sends it, so that it comes as one from outside does. That thread stays, since
+    /// a thread's end could be what saves a profiler's events.
     fn signal(signal: i32) {
-        // SAFETY: both calls take plain values, and the target is this process.
-        unsafe { libc::kill(libc::getpid(), signal) };
-        // A guarded program runs on while its profilers are flushed.
+        static SPAWNED: AtomicBool = AtomicBool::new(false);
+        std::thread::spawn(move || {
+            while !SPAWNED.load(SeqCst) {
+                std::thread::yield_now();
+            }
+            // SAFETY: both calls take plain values, and the target is this process.
+            unsafe { libc::kill(libc::getpid(), signal) };
+            std::thread::sleep(std::time::Duration::MAX);
+        });
+        SPAWNED.store(true, SeqCst);
+        // A guarded program runs on if its profilers are slow to flush.
         std::thread::sleep(std::time::Duration::from_secs(60));
         panic!("signal {signal} is ignored or handled");
     }
@@ -108,6 +152,47 @@ mod system {
             let page =
                 libc::mmap(std::ptr::null_mut(), 1, libc::PROT_READ, libc::MAP_SHARED, file, 0);
             page.cast::<u8>().read_volatile();
+        }
+    }
+
+    fn break_pipe() {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        drop(reader);
+        panic!("SIGPIPE is ignored or handled: {:?}", writer.write(b"x"));
+    }
+
+    fn exceed_file_size() {
+        // SAFETY: a limit is plain data, and the byte is a literal's.
+        unsafe {
+            let mut limit: libc::rlimit = std::mem::zeroed();
+            libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit);
+            // High enough to leave the profilers' files alone.
+            limit.rlim_cur = limit.rlim_cur.min(i32::MAX as _);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+            libc::pwrite(
+                libc::fileno(libc::tmpfile()),
+                c"x".as_ptr().cast(),
+                1,
+                limit.rlim_cur as _,
+            );
+        }
+        panic!("SIGXFSZ is ignored or handled");
+    }
+
+    fn trap() {
+        // SAFETY: the instruction touches nothing; it only raises SIGTRAP.
+        unsafe {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            std::arch::asm!("int3");
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("brk #0");
+            #[cfg(not(any(
+                target_arch = "x86",
+                target_arch = "x86_64",
+                target_arch = "aarch64"
+            )))]
+            libc::raise(libc::SIGTRAP);
+            libc::_exit(3)
         }
     }
 

@@ -14,6 +14,7 @@ use super::options::Options;
 
 pub fn once(options: &Options) -> Result {
     let (path, guarded) = (loader::build(&options.folder)?, options.guarded);
+    options.ending.inspect(|ending| (ending.prepare)());
     let _session = guarded.then(|| Session::builder().paused().start()).transpose()?;
     let enclave = Enclave::load(&path)?;
     let addresses = enclave.addresses.clone();

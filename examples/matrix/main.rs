@@ -27,6 +27,7 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
+    options.ending.inspect(|ending| (ending.prepare)());
     let builder = Session::builder().paused().journal("target/journals");
     let session = options.guarded.then(|| builder.start()).transpose()?;
 

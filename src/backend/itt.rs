@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use once_cell::race::OnceBox;
 
 use super::{Attached, Backend, Outcome};
 use crate::config::Settings;
+use crate::log;
 use crate::sys::streams::Streams;
 use crate::sys::{self, itt};
 
@@ -15,8 +16,11 @@ pub(crate) const NAME: &str = "itt";
 const VARIABLE: &str =
     if cfg!(target_pointer_width = "64") { "INTEL_LIBITTNOTIFY64" } else { "INTEL_LIBITTNOTIFY32" };
 
-/// The streams that the collector opened. Intel's reference collector logs to one, and does not
-/// flush it even on detach.
+/// How Intel's reference collector begins the name of its log.
+const LOG_NAME: &str = "libittnotify_refcol_";
+
+/// The streams that are known to be the collector's. Intel's reference collector logs to one, and
+/// does not flush it even on detach.
 static LOGS: OnceBox<Streams> = OnceBox::new();
 static DETACHED: AtomicBool = AtomicBool::new(false);
 static FRAME_BEGAN: AtomicU64 = AtomicU64::new(0);
@@ -32,9 +36,8 @@ pub(super) fn attach(settings: &Settings) -> Attached {
 }
 
 fn load(path: &OsStr) -> Result<Streams, String> {
-    let loaded_by_others = itt::is_initialized();
     let mut loaded = Ok(false);
-    let logs = Streams::opened_by(|| {
+    let (logs, doubt) = Streams::of_library(LOG_NAME, itt::is_initialized(), || {
         // ITT itself would fail in silence, and accepts any library as a collector.
         loaded = sys::load_tool(VARIABLE, path).map(|library| {
             let entries = [c"__itt_api_init", c"__itt_api_version"];
@@ -49,7 +52,14 @@ fn load(path: &OsStr) -> Result<Streams, String> {
             path.display()
         ));
     }
-    Ok(if loaded_by_others { Streams::All } else { logs })
+    if doubt {
+        log::warn(format_args!(
+            "{NAME}: cannot tell the collector's C streams from the program's, so none is flushed. \
+             If it logs to one, a signal or a crash loses the end of that log. Where possible, \
+             start the session before other threads and before other users of ITT."
+        ));
+    }
+    Ok(logs)
 }
 
 /// Whether the collector is gone for good.
@@ -72,7 +82,8 @@ pub(crate) extern "C" fn before_fork() {
     }
 }
 
-pub(super) fn after_fork() {
+/// Runs in the child of a fork, while it has one thread.
+pub(crate) fn after_fork() {
     if let Some(logs) = LOGS.get() {
         logs.forget_inherited();
     }
@@ -102,8 +113,12 @@ impl Backend for Itt {
     }
 
     fn flush(&self, deadline: Instant) -> Outcome {
-        self.logs.flush(deadline);
-        Ok(())
+        if self.logs.flush(deadline) {
+            return Ok(());
+        }
+        Err("the collector could not write all of its log. Check the free space, and the limit on \
+             file size (ulimit -f)."
+            .to_owned())
     }
 
     fn finish(&self, owner: bool, deadline: Instant) -> Outcome {
@@ -112,9 +127,7 @@ impl Backend for Itt {
         if owner && !DETACHED.swap(true, Relaxed) {
             itt::detach();
         }
-        // A collector may have opened a stream since it loaded.
-        Streams::All.flush(deadline.min(Instant::now() + Duration::from_millis(200)));
-        Ok(())
+        self.flush(deadline)
     }
 
     fn tick(&self) -> Outcome {

@@ -49,9 +49,13 @@ pub(crate) fn orphaned() -> bool {
     ORPHANED.load(SeqCst)
 }
 
-/// Runs in the child of a fork, while it has one thread.
+/// Leaves all profilers alone from now on, in this process and its forks.
+pub(crate) fn disown() {
+    ORPHANED.store(true, SeqCst);
+}
+
+/// Runs in the child of a fork.
 pub(crate) fn after_fork() {
     ORPHANED.fetch_or(LOCKING.load(SeqCst) > 0, SeqCst);
-    itt::after_fork();
     cuda::after_fork();
 }

@@ -62,8 +62,9 @@ impl Settings {
             }
         }
         if let Some(folder) = lookup("PROFGUARD_JOURNAL") {
-            let trimmed = folder.to_str().map(|folder| folder.trim().into());
-            self.journal = Some(trimmed.unwrap_or_else(|| folder.into()));
+            let trimmed = folder.to_str().map(str::trim);
+            let wanted = !trimmed.is_some_and(|text| values::means_none(&text.to_lowercase()));
+            self.journal = wanted.then(|| trimmed.map_or_else(|| (&folder).into(), Into::into));
         }
         self.perf = lookup(perf::VARIABLE).as_deref().map(perf::Channel::parse).transpose()?;
         self.perf_events = lookup(perf::EVENTS).map_or(Ok(Vec::new()), |v| perf::events(&v))?;
@@ -134,6 +135,20 @@ pub(super) mod tests {
             [("256KiB", true), ("255KiB", false), ("16GiB", true), ("17GiB", false)]
         {
             assert_eq!(read(&[("PROFGUARD_JOURNAL_SIZE", size)]).is_ok(), valid, "{size}");
+        }
+    }
+
+    #[test]
+    fn a_word_for_no_is_no_folder_and_overrides_the_builder() {
+        let journal = |value| {
+            let builder = Settings { journal: Some("built in".into()), ..Settings::default() };
+            builder.with_environment(&lookup(&[("PROFGUARD_JOURNAL", value)])).unwrap().journal
+        };
+        for word in ["off", "0", "false", "no", "none", " OFF\r", "None"] {
+            assert_eq!(journal(word), None, "{word}");
+        }
+        for folder in ["./off", "off/", "offline", "1"] {
+            assert_eq!(journal(folder), Some(folder.into()));
         }
     }
 

@@ -13,6 +13,11 @@ pub(super) fn flag(text: &str) -> Option<bool> {
     }
 }
 
+/// Whether a value that is usually a name turns its setting off instead.
+pub(super) fn means_none(text: &str) -> bool {
+    text == "none" || flag(text) == Some(false)
+}
+
 /// Splits `1.5h30m` into 1.5, `h` and `30m`.
 fn quantity(text: &str) -> Option<(f64, &str, &str)> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -80,7 +85,7 @@ pub(super) fn selection(text: &str) -> Option<Selection> {
 }
 
 pub(super) fn backends(text: &str) -> Option<Vec<&'static str>> {
-    if text == "none" {
+    if means_none(text) {
         return Some(Vec::new());
     }
     list(text, |name| {

@@ -4,6 +4,7 @@
 //! `life` and wakes the keeper. Hooks may use atomics, plain system calls, and those methods of
 //! `Run` that say so; never a lock, the allocator or a thread-local.
 
+pub(crate) mod exit;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 pub(crate) mod hooks;

@@ -7,7 +7,6 @@ use super::Guard;
 use super::lane::Lane;
 use super::process::{self, Process};
 use super::rule::Kind;
-use super::run::Run;
 use super::threads::GATE;
 use crate::backend::Backend;
 use crate::backend::cuda::{NAME, backend};
@@ -33,7 +32,7 @@ impl Guard {
                 if GATE.era().is_none() {
                     // The finish began meanwhile, and may have missed that start.
                     lane.report(cuda.stop(Instant::now() + control.settings.flush_timeout));
-                } else if let Some(Err(error)) = process.run().map(Run::arm) {
+                } else if let Some(Err(error)) = process.run().map(|run| run.arm()) {
                     lane.report(Err(error.to_string()));
                 }
             }

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::names::Name;
+use super::process::Process;
 use super::sinks::{self, ITT, NVTX, Sinks};
 use super::threads::{GATE, Pass};
 use super::{Site, admit};
@@ -107,10 +108,9 @@ impl Open {
     }
 
     fn end(&self) {
-        let current = || GATE.era() == Some(self.era);
-        // Asked again from inside, since the gate may close and open in between.
-        let pass = current().then(|| Pass::get(self.sinks)).flatten();
-        let Some(mut pass) = pass.filter(|_| current()) else { return };
+        // A child that no fork hook has told learns here that the era is over.
+        let pass = Process::get().and_then(|_| Pass::get(self.era, self.sinks));
+        let Some(mut pass) = pass else { return };
         if let Some((writer, id)) = pass.local().journal(self.name, self.sinks) {
             writer.range_end(id, self.number, self.journal);
         }

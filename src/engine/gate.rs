@@ -8,16 +8,18 @@ use super::atomic::{AtomicU32, Ordering, fence};
 
 const CLOSED: u32 = 1;
 const VACANT: u32 = 2;
+/// Set in every state, so that other words can hold a state or a small number that is none.
+const DOOR: u32 = 4;
 /// The bits above the flags count down from this, once for each entry that is under way.
-const EMPTY: u32 = 4;
+const EMPTY: u32 = 8;
 
 /// One thread's way through the gate.
 pub(super) struct Door(pub(super) AtomicU32);
 
 impl Door {
     /// The two states in which a door can start.
-    pub(super) const OPEN: u32 = EMPTY;
-    pub(super) const SHUT: u32 = EMPTY | CLOSED;
+    pub(super) const OPEN: u32 = DOOR | EMPTY;
+    pub(super) const SHUT: u32 = Self::OPEN | CLOSED;
 
     /// False if the door is closed, or the owner is already inside: the allocator may use a scope
     /// in the middle of another. A subtraction takes fewer instructions than an exchange.
@@ -58,9 +60,9 @@ impl Door {
         self.0.load(Ordering::Acquire) as i32 >= EMPTY as i32
     }
 
-    /// The owner, from inside, gives the door up for another thread.
+    /// Gives the door up for another thread. Its owner must be outside, and never try it again.
     pub(super) fn vacate(&self) {
-        self.0.fetch_add(EMPTY | VACANT, Ordering::Release);
+        self.0.store(Self::SHUT | VACANT, Ordering::Release);
     }
 
     /// Takes over a vacant door, which is then open; call [`Gate::admits`] next.

@@ -27,6 +27,15 @@ pub(super) const FINISH: u32 = 16;
 /// pause the other processes. It is passed on if the process is still there after this long.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// What a lane's thread is doing.
+const NO_THREAD: u8 = 0;
+const SERVING: u8 = 1;
+/// It ends once it has carried out its orders, unless a new session calls it back.
+const LEAVING: u8 = 2;
+
+/// An order that takes longer than this may be waiting for something.
+const PROMPT: Duration = Duration::from_millis(50);
+
 const TIMED_OUT: &str = "the profiler did not answer in time, so its data may be incomplete. If it \
                          is only slow, raise PROFGUARD_FLUSH_TIMEOUT.";
 
@@ -39,7 +48,9 @@ pub(super) struct Lane {
     wanted: AtomicU8,
     owner: AtomicBool,
     timeout_ms: AtomicU64,
-    threaded: AtomicBool,
+    /// `NO_THREAD`, `SERVING` or `LEAVING`.
+    duty: AtomicU8,
+    thread: Mutex<Option<sys::Thread>>,
     /// Whether the latest of `OPEN` and `FINISH` was `OPEN`.
     open: AtomicBool,
     orders: AtomicU32,
@@ -108,13 +119,34 @@ impl Lane {
         self.problem.get().cloned().or(stuck)
     }
 
-    /// Gives the lane its thread, which stays for later sessions. Callers take turns.
+    fn has_thread(&self) -> bool {
+        self.duty.load(SeqCst) != NO_THREAD
+    }
+
+    /// Gives the lane its thread, unless it has one. Callers take turns.
     pub(super) fn spawn(&'static self) -> std::io::Result<()> {
-        if let Some(backend) = self.backend.filter(|_| !self.threaded.load(SeqCst)) {
-            sys::spawn(&format!("profguard-{}", self.name), move || self.serve(backend))?;
-            self.threaded.store(true, SeqCst);
-        }
+        let Some(backend) = self.backend.filter(|_| !self.has_thread()) else { return Ok(()) };
+        self.join(self.deadline());
+        // These came too late for the last thread, and belong to its session.
+        self.orders.store(0, SeqCst);
+        self.duty.store(SERVING, SeqCst);
+        let spawned = sys::spawn(&format!("profguard-{}", self.name), move || self.serve(backend));
+        let thread = spawned.inspect_err(|_| self.duty.store(NO_THREAD, SeqCst))?;
+        *self.thread.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
         Ok(())
+    }
+
+    /// Lets the thread end, after the orders so far. Neither locks nor allocates.
+    pub(super) fn dismiss(&self) {
+        if self.duty.compare_exchange(SERVING, LEAVING, SeqCst, SeqCst).is_ok() {
+            self.queue(0);
+        }
+    }
+
+    /// Waits for a dismissed thread to be gone, but not past the deadline.
+    pub(super) fn join(&self, deadline: Instant) {
+        let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take();
+        thread.into_iter().for_each(|thread| thread.join(deadline));
     }
 
     /// Lets the backend look at the calling thread. True if it has news.
@@ -131,39 +163,52 @@ impl Lane {
         changed || news
     }
 
-    /// Async-signal-safe once the lane has its thread.
+    /// Gives orders to the thread, or else carries them out.
     pub(super) fn order(&self, orders: u32) {
         if orders & OPEN != 0 {
             self.wanted.store(0, SeqCst);
+            let _ = self.duty.compare_exchange(LEAVING, SERVING, SeqCst, SeqCst);
         }
         if orders & (OPEN | FINISH) != 0 {
             self.open.store(orders & OPEN != 0, SeqCst);
         }
-        if self.threaded.load(SeqCst) {
-            self.orders.fetch_or(orders, SeqCst);
-            self.given.fetch_add(1, SeqCst);
-            sys::wake(&self.given);
+        if self.has_thread() {
+            self.queue(orders);
         } else if let Some(backend) = self.backend {
             self.perform(backend, orders);
         }
     }
 
+    fn queue(&self, orders: u32) {
+        self.orders.fetch_or(orders, SeqCst);
+        self.given.fetch_add(1, SeqCst);
+        sys::wake(&self.given);
+    }
+
     /// Orders a flush and does not wait. Async-signal-safe.
     pub(super) fn flush_soon(&self) {
-        if self.threaded.load(SeqCst) {
-            self.order(FLUSH);
+        if self.has_thread() {
+            self.queue(FLUSH);
         }
     }
 
-    /// Whether all orders given so far are done by the deadline.
+    /// Whether all orders given so far are done by the deadline. Those that the thread's end has
+    /// overtaken count as done.
     pub(super) fn is_done_by(&self, deadline: Instant) -> bool {
         let given = self.given.load(SeqCst);
-        sys::wait_until(&self.done, deadline, |done| done.wrapping_sub(given) as i32 >= 0)
+        let is_done = |done: u32| done.wrapping_sub(given) as i32 >= 0 || !self.has_thread();
+        sys::wait_until(&self.done, deadline, is_done)
     }
 
     /// Waits for the orders, up to the timeout; not at all if an earlier wait was in vain.
     pub(super) fn wait(&self) {
-        if !self.is_stuck() && !self.is_done_by(self.deadline()) {
+        let deadline = self.deadline();
+        if self.is_stuck() || self.is_done_by(deadline.min(Instant::now() + PROMPT)) {
+            return;
+        }
+        // In a library's constructor, the thread may be waiting for the caller. It then carries the
+        // orders out once that has returned.
+        if !sys::holds_loader_lock() && !self.is_done_by(deadline) {
             self.give_up();
         }
     }
@@ -190,15 +235,17 @@ impl Lane {
             if tick {
                 next_tick = Instant::now() + backend.period();
             }
-            let (given, finished) = self.round(backend, tick);
+            let Some((given, finished)) = self.round(backend, tick) else { return };
             let until = if finished { Instant::now() + FOREVER } else { next_tick };
             sys::wait_until(&self.given, until, |latest| latest != given);
         }
     }
 
-    /// Carries out the orders so far. Returns their count, and whether the lane is finished.
-    pub(super) fn round(&self, backend: &dyn Backend, tick: bool) -> (u32, bool) {
+    /// Carries out the orders so far. Returns their count, and whether the lane is finished; or
+    /// `None` if the thread must end.
+    pub(super) fn round(&self, backend: &dyn Backend, tick: bool) -> Option<(u32, bool)> {
         let given = self.given.load(SeqCst);
+        let leaving = self.duty.load(SeqCst) == LEAVING;
         let mut orders = self.orders.swap(0, SeqCst) | if tick { TICK } else { 0 };
         // A slow lane may get one session's last order with the next one's first.
         if orders & (OPEN | FINISH) == OPEN | FINISH && self.open.load(SeqCst) {
@@ -206,10 +253,12 @@ impl Lane {
             orders &= !FINISH;
         }
         let finished = self.perform(backend, orders);
-        self.done.store(given, SeqCst);
+        let left =
+            leaving && self.duty.compare_exchange(LEAVING, NO_THREAD, SeqCst, SeqCst).is_ok();
+        self.done.store(if left { self.given.load(SeqCst) } else { given }, SeqCst);
         self.stuck.store(false, SeqCst);
         sys::wake(&self.done);
-        (given, finished)
+        (!left).then_some((given, finished))
     }
 
     /// Returns whether the lane is finished.
@@ -243,6 +292,7 @@ impl Lane {
             log::note(format_args!("{}: finished", self.name));
         } else if orders & FLUSH != 0 {
             self.report(backend.flush(deadline));
+            log::note(format_args!("{}: flushed", self.name));
         } else if orders & TICK != 0 {
             self.report(backend.tick());
         }

@@ -3,8 +3,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::journal;
 use super::names::Name;
-use super::sinks::{ITT, JOURNAL, Journal, NVTX, Sinks};
+use super::process::Process;
+use super::sinks::{ITT, JOURNAL, NVTX, Sinks};
 use crate::journal::writer::{NO_NAME, ThreadWriter};
 use crate::sys::{self, itt, nvtx};
 
@@ -57,18 +59,22 @@ impl Local {
     ) -> Option<(&mut ThreadWriter, u32)> {
         let writer = self.writer(sinks)?;
         if name.journal.load(Relaxed) == NO_NAME {
-            name.journal.store(Journal::latest()?.0.name(&name.text), Relaxed);
+            name.journal.store(writer.name(&name.text), Relaxed);
         }
         Some((writer, name.journal.load(Relaxed)))
     }
 
     /// Our part of the journal, if `sinks` has the journal.
     pub(super) fn writer(&mut self, sinks: Sinks) -> Option<&mut ThreadWriter> {
-        let journal = Journal::latest().filter(|_| sinks & JOURNAL != 0)?;
-        Some(
-            self.writer
-                .get_or_insert_with(|| journal.0.thread(sys::thread_id(), &self.thread_name)),
-        )
+        if sinks & JOURNAL == 0 || !journal::is_ours() {
+            return None;
+        }
+        if self.writer.is_none() {
+            let run = Process::existing()?.run()?;
+            self.writer =
+                Some(run.journal()?.writer()?.thread(sys::thread_id(), &self.thread_name));
+        }
+        self.writer.as_mut()
     }
 
     /// Begins a scope. With `JOURNAL` in `sinks`, we must be ready for the name.
@@ -85,7 +91,10 @@ impl Local {
         }
         if let Some(writer) = self.writer.as_mut().filter(|_| sinks & JOURNAL != 0) {
             self.journal_depth += 1;
-            writer.begin(name.journal.load(Relaxed));
+            let name = name.journal.load(Relaxed);
+            if !(journal::is_fast() && writer.begin_counted(name)) && journal::is_ours() {
+                writer.begin(name);
+            }
         }
     }
 
@@ -123,7 +132,11 @@ impl Local {
             self.writer.as_mut().filter(|_| sinks & JOURNAL != 0 && self.journal_depth > 0)
         {
             self.journal_depth -= 1;
-            writer.end();
+            if journal::is_fast() {
+                writer.end_counted();
+            } else if journal::is_ours() {
+                writer.end();
+            }
         }
         if sinks & !JOURNAL != 0 {
             self.vendor_depth -= 1;

@@ -6,7 +6,9 @@
 mod cuda;
 mod events;
 mod gate;
+mod journal;
 mod lane;
+mod latest;
 mod local;
 mod modules;
 mod names;
@@ -26,6 +28,8 @@ use std::sync::{Mutex, atomic};
 #[cfg(feature = "cust")]
 pub(crate) use cuda::ContextGuard;
 pub(crate) use events::Range;
+#[cfg(windows)]
+pub(crate) use latest::Reading;
 pub(crate) use modules::Module;
 use process::Process;
 pub(crate) use process::before_exit;
@@ -33,6 +37,8 @@ use rule::{Kind, Level};
 pub(crate) use run::{Run, Session};
 pub(crate) use scopes::{Entered, Scope, Site};
 pub(crate) use threads::abandon_caller;
+#[cfg(unix)]
+pub(crate) use threads::is_caller_inside;
 use threads::{GATE, Pass};
 
 use crate::journal::Ending;
@@ -40,8 +46,9 @@ use crate::journal::Ending;
 /// Lets the calling thread through the gate, if anything records.
 fn admit() -> Option<(Pass, sinks::Sinks)> {
     Process::get()?;
+    let era = GATE.era()?;
     let sinks = Some(sinks::current()).filter(|sinks| *sinks != 0)?;
-    Some((Pass::get(sinks)?, sinks))
+    Some((Pass::get(era, sinks)?, sinks))
 }
 
 /// A capture or a pause.
@@ -120,8 +127,9 @@ pub(crate) fn detach() {
 
 pub(crate) fn step() {
     let counted = |run: &Run| run.journal().is_some() || run.settings.steps.is_some();
-    let in_use =
-        |process: &&Process| !process.tools.is_empty() || process.run().is_some_and(counted);
+    let in_use = |process: &&Process| {
+        !process.tools.is_empty() || process.run().is_some_and(|run| counted(&run))
+    };
     if let Some(process) = Process::get().filter(in_use) {
         let mut control = process.lock();
         events::step(control.rule.step());

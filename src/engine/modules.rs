@@ -13,7 +13,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use once_cell::race::OnceBox;
 
 use super::process::Process;
-use super::run::Run;
 use super::sinks::ITT;
 use super::threads::{GATE, Pass};
 use crate::backend::{self, perf};
@@ -30,7 +29,8 @@ struct Entry {
     number: u64,
     image: Image,
     in_itt: bool,
-    in_journal: Option<&'static Writer>,
+    /// The number of the journal that knows of it.
+    in_journal: Option<u64>,
 }
 
 #[derive(Default)]
@@ -86,10 +86,11 @@ pub(super) fn announce(process: &Process) {
     for entry in entries {
         let image = &entry.image;
         // ITT comes last, since a collector may hang.
-        if let Some(journal) = journal(process).filter(|journal| !entry.is_in(journal)) {
-            image.record(journal, true);
-            entry.in_journal = Some(journal);
-        }
+        with_journal(process, |number, writer| {
+            if entry.in_journal.replace(number) != Some(number) {
+                image.record(writer, true);
+            }
+        });
         if let Some(lane) = process.tools.lane(perf::NAME).filter(|_| !mapped.contains(image)) {
             lane.report(perf::map_module(&image.path, image.addresses.clone()));
             mapped.push(image.clone());
@@ -98,20 +99,21 @@ pub(super) fn announce(process: &Process) {
     }
 }
 
-fn journal(process: &Process) -> Option<&'static Writer> {
-    GATE.era().and(process.run()).and_then(Run::journal)
+/// Passes the journal's number and its writer, if one is recording.
+fn with_journal(process: &Process, call: impl FnOnce(u64, &Writer)) {
+    if let Some(run) = GATE.era().and(process.run())
+        && let Some(journal) = run.journal()
+        && let Some(writer) = journal.writer()
+    {
+        call(journal.number, &writer);
+    }
 }
 
 /// False if there is no collector, or the gate is closed.
 fn with_itt(process: &Process, call: impl FnOnce()) -> bool {
-    let sinks = Some(process.tools.sinks()).filter(|sinks| sinks & ITT != 0);
-    sinks.and_then(Pass::get).map(|_pass| backend::locking(call)).is_some()
-}
-
-impl Entry {
-    fn is_in(&self, journal: &Writer) -> bool {
-        self.in_journal.is_some_and(|known| std::ptr::eq(known, journal))
-    }
+    let (era, sinks) = (GATE.era(), process.tools.sinks());
+    let pass = era.filter(|_| sinks & ITT != 0).and_then(|era| Pass::get(era, sinks));
+    pass.map(|_pass| backend::locking(call)).is_some()
 }
 
 impl Image {
@@ -166,9 +168,11 @@ impl Drop for Module {
         let entry = list.entries.remove(index);
         drop(list);
         let Some(process) = Process::existing() else { return };
-        if let Some(journal) = journal(process).filter(|journal| entry.is_in(journal)) {
-            entry.image.record(journal, false);
-        }
+        with_journal(process, |number, writer| {
+            if entry.in_journal == Some(number) {
+                entry.image.record(writer, false);
+            }
+        });
         if entry.in_itt {
             with_itt(process, || itt::unload_module(entry.image.addresses.start));
         }

@@ -1,11 +1,12 @@
 //! The state of this process: its profilers, its guards and its latest session.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError, TryLockError};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use super::lane::Lane;
+use super::latest::{Latest, Reading};
 use super::rule::{Level, Meter, Rule};
 use super::run::Run;
 use super::sinks::{self, JOURNAL};
@@ -13,6 +14,7 @@ use super::threads::{self, GATE};
 use super::tools::Tools;
 use crate::config::{Detach, Settings, launcher};
 use crate::journal::Ending;
+use crate::sys::fork_page::ClearedOnFork;
 use crate::{backend, log, sys};
 
 /// A forked child gets a new one, so it never meets a lock whose holder it lacks.
@@ -20,7 +22,7 @@ pub(super) struct Process {
     pub(super) tools: Tools,
     attached: Once,
     control: Mutex<Control>,
-    run: AtomicPtr<Run>,
+    run: Latest<Run>,
 }
 
 /// Holding this lock is the right to change what the profilers do. The finish never needs it.
@@ -36,18 +38,46 @@ pub(super) struct Control {
     pub(super) has_session: bool,
 }
 
-static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
+static CURRENT: ClearedOnFork<AtomicPtr<Process>> = ClearedOnFork(AtomicPtr::new(null_mut()));
+/// Whether `CURRENT` has been set. If so and it is null, this is a child that no fork hook has told.
+static WAS_SET: AtomicU8 = AtomicU8::new(NO);
+const NO: u8 = 0;
+const YES: u8 = 1;
+const BEING_RESET: u8 = 2;
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// What a forked child inherits of the rule.
 static COLLECTING: AtomicBool = AtomicBool::new(true);
 
 extern "C" fn after_fork() {
-    FORKED.store(true, SeqCst);
     CURRENT.store(null_mut(), SeqCst);
+    backend::itt::after_fork();
+    forget_parent();
+}
+
+fn forget_parent() {
+    FORKED.store(true, SeqCst);
+    sys::forget_threads();
     threads::after_fork();
     backend::after_fork();
+    super::journal::after_fork();
     super::modules::after_fork();
     sinks::reset();
+    WAS_SET.store(NO, SeqCst);
+}
+
+/// Does late what `after_fork` does, in a child of `_Fork` or `clone`.
+fn notice_raw_fork() {
+    if WAS_SET.load(SeqCst) == YES
+        && Process::existing().is_none()
+        && WAS_SET.compare_exchange(YES, BEING_RESET, SeqCst, SeqCst).is_ok()
+    {
+        // Nobody has seen to the C library's locks, which the profilers need.
+        backend::disown();
+        forget_parent();
+    }
+    while WAS_SET.load(SeqCst) == BEING_RESET {
+        std::thread::yield_now();
+    }
 }
 
 impl Process {
@@ -75,6 +105,7 @@ impl Process {
     }
 
     fn create() -> &'static Self {
+        notice_raw_fork();
         // Racing threads may each register, which does no harm; none goes on before one has.
         static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.load(SeqCst) {
@@ -88,7 +119,7 @@ impl Process {
                 rule: Rule::new(COLLECTING.load(SeqCst)),
                 ..Control::default()
             }),
-            run: AtomicPtr::default(),
+            run: Latest::new(None),
         };
         // The first is static, so that a scope with no profiler never allocates.
         static FIRST: OnceLock<Process> = OnceLock::new();
@@ -100,6 +131,7 @@ impl Process {
             SeqCst,
             SeqCst,
         );
+        WAS_SET.store(YES, SeqCst);
         Self::existing().unwrap_or(fresh)
     }
 
@@ -113,7 +145,7 @@ impl Process {
         self.tools.attach(&settings);
         if !self.tools.is_empty() {
             self.tools.lanes().for_each(|lane| configure(lane, &settings, false));
-            hook_exit();
+            self.hook_exit();
             super::modules::announce(self);
         }
         let mut control = self.lock();
@@ -134,13 +166,25 @@ impl Process {
     }
 
     /// The latest session, finished or not. Async-signal-safe.
-    pub(super) fn run(&self) -> Option<&'static Run> {
-        // SAFETY: the pointer is null or leaked.
-        unsafe { self.run.load(SeqCst).as_ref() }
+    pub(super) fn run(&self) -> Option<Reading<'_, Run>> {
+        self.run.get()
     }
 
-    pub(super) fn set_run(&self, run: &'static Run) {
-        self.run.store(std::ptr::from_ref(run).cast_mut(), SeqCst);
+    pub(super) fn set_run(&self, run: Arc<Run>) {
+        self.run.set(Some(run));
+    }
+
+    /// Has `exit` call us before the profilers that have loaded so far. From here on there is also
+    /// state that a child must not take for its own.
+    pub(super) fn hook_exit(&self) {
+        static HOOKED: AtomicBool = AtomicBool::new(false);
+        CURRENT.arm();
+        // Hooks cannot be removed, so another is added only where there are profilers to get ahead
+        // of. A forked child inherits ours, and perhaps the C library's lock on the list, held.
+        if !HOOKED.swap(true, SeqCst) || !(self.tools.is_empty() || FORKED.load(SeqCst)) {
+            sys::stay_loaded();
+            sys::at_exit(before_exit);
+        }
     }
 
     /// Brings scopes, the journal and the profilers in line with the rule. Without `wait`, this
@@ -150,11 +194,12 @@ impl Process {
             return;
         }
         let (collecting, level) = (control.rule.collecting(), control.rule.level());
-        let journal = self.run().and_then(Run::journal);
+        let run = self.run();
+        let journal = run.as_ref().and_then(|run| run.journal()?.writer());
         let announce = |control: &mut Control| {
             if control.meter.is_on() != collecting {
                 control.meter.set(collecting, Instant::now());
-                journal.inspect(|journal| journal.collection(collecting));
+                journal.as_ref().inspect(|journal| journal.collection(collecting));
             }
             COLLECTING.store(collecting, SeqCst);
             let sinks = self.tools.sinks() | if journal.is_some() { JOURNAL } else { 0 };
@@ -186,19 +231,9 @@ pub(super) fn configure(lane: &Lane, settings: &Settings, claim: bool) {
     lane.configure(owner, settings.flush_timeout);
 }
 
-/// Has `exit` call us before the profilers that have loaded so far.
-pub(super) fn hook_exit() {
-    // A forked child inherits the hook, and perhaps the C library's lock on the list, held.
-    static HOOKED: AtomicBool = AtomicBool::new(false);
-    if !(HOOKED.swap(true, SeqCst) && FORKED.load(SeqCst)) {
-        sys::stay_loaded();
-        sys::at_exit(before_exit);
-    }
-}
-
 /// The process is about to exit, with this status if it is known.
 pub(crate) fn before_exit(status: Option<i32>) {
-    crate::ending::keeper::exiting(status);
+    notice_raw_fork();
     let process = Process::existing();
     if let Some(run) = process.and_then(Process::run) {
         if run.is_ours() {

@@ -8,8 +8,9 @@ use std::marker::PhantomData;
 
 use once_cell::race::OnceRef;
 
+use super::journal;
 use super::names::Name;
-use super::sinks::{self, JOURNAL, Journal, Sinks};
+use super::sinks::{self, JOURNAL, Sinks};
 use super::threads::{self, Slot};
 
 pub(super) type Enter = fn(&'static Site) -> Entered;
@@ -106,11 +107,11 @@ fn enter<const SINKS: Sinks>(site: &'static Site) -> Entered {
 }
 
 /// # Safety
-/// As for [`Slot::pass`].
+/// As for [`Slot::pass_to_leave`].
 #[inline(never)]
 unsafe fn leave<const SINKS: Sinks>(slot: &'static Slot) {
     // SAFETY: as the caller promises.
-    if let Some(mut pass) = unsafe { slot.pass() } {
+    if let Some(mut pass) = unsafe { slot.pass_to_leave() } {
         pass.local().end(SINKS);
     }
 }
@@ -120,7 +121,7 @@ fn enter_journal(site: &'static Site) -> Entered {
     let slot = threads::mine();
     if let Some(name) = site.name.get()
         // SAFETY: the slot comes from `mine`, and the journal's writer does not allocate.
-        && let Some(local) = unsafe { slot.peek(Journal::shortcut()) }
+        && let Some(local) = unsafe { slot.peek(journal::fast_door()) }
         && local.begin_counted(name)
     {
         return Entered::new(Some(slot));
@@ -129,11 +130,11 @@ fn enter_journal(site: &'static Site) -> Entered {
 }
 
 /// # Safety
-/// As for [`Slot::pass`].
+/// As for [`Slot::pass_to_leave`].
 pub(super) unsafe fn leave_journal(slot: &'static Slot) {
     // SAFETY: as the caller promises, and the journal's writer does not allocate.
     unsafe {
-        match slot.peek(Journal::shortcut()) {
+        match slot.peek(journal::fast_door()) {
             Some(local) => local.end_counted(),
             None => leave::<JOURNAL>(slot),
         }
@@ -174,7 +175,7 @@ impl Scope {
     fn end(&self) -> Option<()> {
         let (slot, name, sinks) = self.open?;
         // SAFETY: the guard cannot leave its thread, and a slot with guards is not vacated.
-        let mut pass = unsafe { slot.pass() }?;
+        let mut pass = unsafe { slot.pass_to_leave() }?;
         pass.local().end_named(name, sinks);
         Some(())
     }

@@ -94,8 +94,8 @@ mod unguarded {
     /// Whether spans have anywhere to go, now or when collection comes on.
     pub(crate) fn have_listener() -> bool {
         Process::get().is_some_and(|process| {
-            let journal = process.run().and_then(|run| run.journal());
-            GATE.era().is_some() && (process.tools.sinks() != 0 || journal.is_some())
+            let journal = process.run().is_some_and(|run| run.journal().is_some());
+            GATE.era().is_some() && (process.tools.sinks() != 0 || journal)
         })
     }
 

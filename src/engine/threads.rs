@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
@@ -15,17 +15,25 @@ use crate::sys::{self, itt, nvtx};
 
 pub(super) static GATE: Gate = Gate(AtomicU32::new(0));
 
-/// A thread's place. It is never freed, and passes to another thread when its owner ends.
+/// A thread's place for one era of the gate. It is never freed, but passes to another thread once
+/// its owner has given it up and no guard can refer to it any more.
 #[repr(align(128))]
 pub(super) struct Slot {
     pub(super) leave: Cell<Leave>,
     door: Door,
     owner: AtomicUsize,
+    /// Added to the `Local`'s depth, this gives the number of guards that refer to the slot. The two
+    /// differ once scopes have been ended for their guards, or guards dropped at a closed door.
+    extra_guards: Cell<isize>,
+    given_up: Cell<bool>,
+    /// The identity of an owner that began to end while it had guards, or else 0. A later destructor
+    /// may yet drop them, so the slot is free only once that thread is gone.
+    ending_owner: AtomicU64,
     next: OnceBox<Slot>,
     local: UnsafeCell<Local>,
 }
 
-// SAFETY: only the owner touches `leave` and `local`; the door orders one owner after another.
+// SAFETY: only the owner touches the cells; the door orders one owner after another.
 unsafe impl Sync for Slot {}
 
 static FIRST: OnceBox<Slot> = OnceBox::new();
@@ -77,6 +85,9 @@ impl Slot {
             leave: Cell::new(scopes::leave_journal),
             door: Door(AtomicU32::new(door)),
             owner: AtomicUsize::new(0),
+            extra_guards: Cell::new(0),
+            given_up: Cell::new(false),
+            ending_owner: AtomicU64::new(0),
             next: OnceBox::new(),
             local: UnsafeCell::new(Local::new()),
         }
@@ -91,8 +102,52 @@ impl Slot {
         self.door.enter().then(|| Pass { slot: self, _thread: PhantomData })
     }
 
+    /// The same for a guard that is being dropped, which is counted as gone if there is no pass.
+    ///
+    /// # Safety
+    /// As for `pass`, and the guard does not use the slot again.
+    #[inline(always)]
+    pub(super) unsafe fn pass_to_leave(&'static self) -> Option<Pass> {
+        // SAFETY: as the caller promises.
+        let pass = unsafe { self.pass() };
+        if pass.is_none() {
+            self.count_guards(-1);
+        }
+        pass
+    }
+
+    /// Only the owner may call this.
+    #[cold]
+    #[inline(never)]
+    fn count_guards(&self, change: isize) {
+        self.extra_guards.set(self.extra_guards.get() + change);
+        if self.given_up.get() && self.extra_guards.get() == 0 {
+            self.vacate();
+        }
+    }
+
+    fn vacate(&self) {
+        self.extra_guards.set(0);
+        self.given_up.set(false);
+        self.owner.store(0, Relaxed);
+        self.ending_owner.store(0, Relaxed);
+        self.door.vacate();
+    }
+
+    /// Takes the slot for the calling thread, if it is free.
+    fn occupy(&self) -> bool {
+        let owner = self.ending_owner.load(Acquire);
+        if owner != 0
+            && sys::has_thread_ended(owner)
+            && self.ending_owner.compare_exchange(owner, 0, AcqRel, Relaxed).is_ok()
+        {
+            self.vacate();
+        }
+        self.door.occupy()
+    }
+
     /// The `Local` with no pass, and so with no locked instruction, if the door's state is `when`.
-    /// The finish does not wait for its user; a journal stays mapped, so none is harmed.
+    /// The finish does not wait for its user; the `Local` keeps the journal's addresses valid.
     ///
     /// # Safety
     /// As for `pass`. `when` is `Door::OPEN` or no door's state. While it holds the borrow, the
@@ -126,19 +181,34 @@ impl Pass {
         unsafe { mine().pass() }
     }
 
-    /// The same, taking a slot first if need be.
-    pub(super) fn get(sinks: Sinks) -> Option<Self> {
+    /// Ends every open scope, and lets no other begin in this slot.
+    fn end_all(&mut self, in_journal: bool) {
+        let before = self.local().depth();
+        self.local().end_all(in_journal);
+        self.slot.count_guards((before - self.local().depth()) as isize);
+        self.slot.door.close();
+    }
+
+    /// A pass for this thread, which takes a slot first if need be. `None` unless the gate is still
+    /// in the era in which the caller learnt of these sinks.
+    pub(super) fn get(era: u32, sinks: Sinks) -> Option<Self> {
+        let is_current = || GATE.era() == Some(era);
         if !mine().door.is_closed() {
-            return Self::existing();
+            return Self::existing().filter(|_| is_current());
+        } else if !is_current() {
+            return None;
         }
-        GATE.era()?;
+        give_up_slot();
         let (slot, name) = barred(|| {
             sys::at_thread_exit(thread_ends);
             (take_slot(), sys::thread_name())
         })?;
         slot.owner.store(sys::thread_token(), Relaxed);
         set_mine(slot);
-        let mut pass = GATE.admits(&slot.door).then(Self::existing)??;
+        if !(GATE.admits(&slot.door) && is_current()) {
+            slot.door.close();
+        }
+        let mut pass = Self::existing()?;
         if !name.is_empty() {
             let text = super::names::c_string(&name);
             if sinks & ITT != 0 {
@@ -158,7 +228,7 @@ fn take_slot() -> &'static Slot {
     let (mut link, mut draft) = (&FIRST, None);
     loop {
         match link.get() {
-            Some(slot) if slot.door.occupy() => return slot,
+            Some(slot) if slot.occupy() => return slot,
             Some(slot) => link = &slot.next,
             None => match link.set(draft.take().unwrap_or_else(|| Box::new(Slot::new(Door::OPEN))))
             {
@@ -169,20 +239,39 @@ fn take_slot() -> &'static Slot {
     }
 }
 
-fn thread_ends() {
-    let pass = Pass::existing();
-    set_mine(&BARRED);
-    let Some(mut pass) = pass else { return };
-    let guards_remain = pass.local().depth() > 0;
-    pass.local().end_all(true);
-    *pass.local() = Local::new();
-    if guards_remain {
-        // A later destructor may yet drop one, so no other thread can have this slot.
-        pass.slot.door.close();
-    } else {
-        pass.slot.owner.store(0, Relaxed);
-        std::mem::ManuallyDrop::new(pass).slot.door.vacate();
+/// Parts from the calling thread's slot if its door has closed, and so from its journal.
+pub(super) fn give_up_slot() {
+    let slot = mine();
+    let is_real = !std::ptr::eq(slot, &NONE_YET) && !std::ptr::eq(slot, &BARRED);
+    // The door is not empty if the allocator has called us from inside it.
+    if is_real && slot.door.is_closed() && slot.door.is_empty() {
+        set_mine(&BARRED);
+        // SAFETY: the slot is this thread's, which has no pass and can get none.
+        let local = std::mem::replace(unsafe { &mut *slot.local.get() }, Local::new());
+        slot.given_up.set(true);
+        slot.count_guards(local.depth() as isize);
+        drop(local);
+        set_mine(&NONE_YET);
     }
+}
+
+fn thread_ends() {
+    if let Some(mut pass) = Pass::existing() {
+        pass.end_all(true);
+    }
+    give_up_slot();
+    set_mine(&BARRED);
+    for slot in owned_by_caller().filter(|slot| slot.given_up.get()) {
+        // The next thread may get the same token.
+        slot.owner.store(0, Relaxed);
+        slot.ending_owner.store(sys::thread_identity(), Release);
+    }
+}
+
+/// Async-signal-safe, which a thread-local is not in a shared library.
+fn owned_by_caller() -> impl Iterator<Item = &'static Slot> {
+    let token = sys::thread_token();
+    all().filter(move |slot| slot.owner.load(Relaxed) == token)
 }
 
 /// Ends the calling thread's open scopes, and its recording. In the journal they can stay open,
@@ -197,17 +286,19 @@ pub(super) fn retire_caller(in_journal: bool, ask: impl FnOnce()) {
         return ask();
     };
     ask();
-    pass.local().end_all(in_journal);
-    pass.slot.door.close();
+    pass.end_all(in_journal);
 }
 
 /// Tells the finish not to wait for this thread, which may have been interrupted inside the gate.
-/// Async-signal-safe, which a thread-local is not in a shared library.
+/// Async-signal-safe.
 pub(crate) fn abandon_caller() {
-    let token = sys::thread_token();
-    for slot in all().filter(|slot| slot.owner.load(Relaxed) == token) {
-        slot.door.abandon();
-    }
+    owned_by_caller().for_each(|slot| slot.door.abandon());
+}
+
+/// Whether this thread is inside the gate, and so perhaps inside a profiler. Async-signal-safe.
+#[cfg(unix)]
+pub(crate) fn is_caller_inside() -> bool {
+    owned_by_caller().any(|slot| !slot.door.is_empty())
 }
 
 /// Closes the gate and waits for calls in flight. False if some still are at the deadline.

@@ -93,11 +93,9 @@ impl Tools {
 
     /// Closes the gate and finishes all profilers side by side, within the timeout, or within
     /// three seconds if `hurried`. Where the lanes have threads, this neither locks nor allocates.
-    /// False if a profiler is stuck.
-    pub(super) fn finish(&self, timeout: Duration, hurried: impl Fn() -> bool) -> bool {
+    pub(super) fn finish(&self, timeout: Duration, hurried: impl Fn() -> bool) {
         let began = Instant::now();
-        let drained = threads::close_gate(began + timeout / 4);
-        if !drained {
+        if !threads::close_gate(began + timeout / 4) {
             // We cannot tell which of the two it is.
             let with_events = [backend::itt::NAME, backend::nvtx::NAME];
             with_events.into_iter().filter_map(|name| self.lane(name)).for_each(Lane::suspect);
@@ -118,6 +116,5 @@ impl Tools {
         inner().for_each(|lane| _ = settles(lane, began + timeout * 3 / 5));
         self.lanes().filter(|lane| lane.encloses_others()).for_each(|lane| lane.order(FINISH));
         self.lanes().filter(|lane| !settles(lane, began + timeout)).for_each(Lane::give_up);
-        drained && !self.lanes().any(Lane::is_stuck)
     }
 }

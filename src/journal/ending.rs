@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::signals::{self, NOT_PORTABLE};
+
 /// How a session ended, in the process's own words.
 ///
 /// Signals have the numbers of the system that reads the journal (on Windows, those of Linux).
@@ -106,48 +108,19 @@ struct SignalName(i32);
 
 impl fmt::Display for SignalName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match SIGNALS.iter().find(|signal| signal.local == self.0) {
+        match signals::ALL.iter().find(|signal| signal.number == self.0) {
             Some(signal) => f.write_str(signal.name),
             None => write!(f, "signal {}", self.0),
         }
     }
 }
 
-struct Signal {
-    name: &'static str,
-    portable: u32,
-    local: i32,
-}
-
-macro_rules! signals {
-    ($($name:ident $portable:literal)*) => {
-        &[$(Signal {
-            name: stringify!($name),
-            portable: $portable,
-            #[cfg(unix)]
-            local: libc::$name,
-            #[cfg(not(unix))]
-            local: $portable,
-        }),*]
-    };
-}
-
-/// Systems number their signals differently, so the file uses the numbers of x86 Linux.
-static SIGNALS: &[Signal] = signals! {
-    SIGHUP 1 SIGINT 2 SIGQUIT 3 SIGILL 4 SIGTRAP 5 SIGABRT 6 SIGBUS 7 SIGFPE 8 SIGKILL 9
-    SIGUSR1 10 SIGSEGV 11 SIGUSR2 12 SIGPIPE 13 SIGALRM 14 SIGTERM 15 SIGXCPU 24 SIGXFSZ 25
-    SIGVTALRM 26 SIGPROF 27 SIGSYS 31
-};
-
-/// Marks a signal that is not in the table and keeps the writer's own number.
-const UNLISTED: u32 = 1 << 16;
-
 fn portable(local: i32) -> u32 {
-    let listed = SIGNALS.iter().find(|signal| signal.local == local);
-    listed.map_or(UNLISTED | local as u32, |signal| signal.portable)
+    let listed = signals::ALL.iter().find(|signal| signal.number == local);
+    listed.map_or(NOT_PORTABLE | local as u32, |signal| signal.portable)
 }
 
 fn local(portable: u32) -> i32 {
-    let listed = SIGNALS.iter().find(|signal| signal.portable == portable);
-    listed.map_or((portable & !UNLISTED) as i32, |signal| signal.local)
+    let listed = signals::ALL.iter().find(|signal| signal.portable == portable);
+    listed.map_or((portable & !NOT_PORTABLE) as i32, |signal| signal.number)
 }

@@ -58,7 +58,8 @@ pub enum Fate {
     Ended(Ending),
     /// It is still writing the journal.
     Running,
-    /// It is gone and recorded no ending: SIGKILL, the OOM killer, `_exit` or `exec`.
+    /// It is gone and recorded no ending: SIGKILL, the OOM killer, `_exit`, `exec`, or a signal that
+    /// the session did not catch.
     Vanished,
     /// It recorded no ending, and whether it still runs cannot be told from here.
     Unknown,
@@ -69,7 +70,10 @@ impl fmt::Display for Fate {
         f.write_str(match self {
             Self::Ended(ending) => return ending.fmt(f),
             Self::Running => "still running",
-            Self::Vanished => "ended without a word (SIGKILL, the OOM killer, _exit or exec)",
+            Self::Vanished => {
+                "ended without a word (SIGKILL, the OOM killer, _exit, exec, or an uncaught signal \
+                 such as SIGPROF)"
+            }
             Self::Unknown => "no ending recorded (killed, or still running)",
         })
     }

@@ -6,6 +6,7 @@ pub(crate) mod bindings;
 pub(crate) mod cuda;
 #[cfg(target_os = "linux")]
 pub(crate) mod fifo;
+pub(crate) mod fork_page;
 pub(crate) mod itt;
 pub(crate) mod nvtx;
 #[cfg(target_os = "linux")]
@@ -18,17 +19,6 @@ pub(crate) mod watch;
 mod os;
 
 pub(crate) use os::*;
-
-#[cfg(unix)]
-mod bare_thread;
-#[cfg(unix)]
-pub(crate) use bare_thread::spawn_bare;
-
-/// Only on Unix do Rust's own threads fail to start during a crash.
-#[cfg(not(unix))]
-pub(crate) fn spawn_bare(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    spawn("profguard", work)
-}
 
 use std::ffi::{CStr, OsString, c_char, c_void};
 use std::ptr::NonNull;
@@ -77,6 +67,14 @@ pub(crate) fn wait_until(word: &AtomicU32, deadline: Instant, done: impl Fn(u32)
         }
         wait(word, value, left);
     }
+}
+
+/// Fails unless the process can map this many bytes and still use its heap. Under a limit such as
+/// `ulimit -v`, the next small allocation would otherwise abort it.
+pub(crate) fn ensure_room(bytes: usize) -> std::io::Result<()> {
+    // What glibc's allocator maps at a time, once it cannot extend the heap.
+    const HEAP: usize = 1 << 20;
+    memmap2::MmapMut::map_anon(bytes + HEAP).map(drop)
 }
 
 /// Loads a profiler's library from the path in a variable, and says what is wrong if it cannot.

@@ -35,8 +35,18 @@ mod sys {
         done(word.load(Ordering::SeqCst))
     }
 
-    pub fn spawn(_: &str, _: impl FnOnce()) -> std::io::Result<()> {
-        Ok(())
+    pub struct Thread;
+
+    impl Thread {
+        pub fn join(self, _: std::time::Instant) {}
+    }
+
+    pub fn spawn(_: &str, _: impl FnOnce()) -> std::io::Result<Thread> {
+        Ok(Thread)
+    }
+
+    pub fn holds_loader_lock() -> bool {
+        false
     }
 }
 
@@ -141,7 +151,11 @@ fn no_thread_old_or_new_is_inside_the_gate_once_it_has_drained() {
 fn a_door_that_changes_hands_during_the_finish_stays_closed() {
     model(|| {
         let (gate, collector, door) = shared((Gate::default(), Collector::default(), door()));
-        spawn(|| door.enter().then(|| door.vacate()));
+        spawn(|| {
+            collector.call_through(door);
+            door.close();
+            door.vacate();
+        });
         spawn(|| (door.occupy() && gate.admits(door)).then(|| collector.call_through(door)));
         gate.close(|| [door].into_iter());
         if door.is_empty() {
@@ -241,5 +255,22 @@ fn an_order_that_is_reported_done_has_been_carried_out_and_none_is_lost() {
         worker.join().unwrap();
         lane.round(recorder, false);
         assert!(["d", "rpd"].contains(&&*recorder.calls()));
+    });
+}
+
+#[test]
+fn a_dismissed_lane_finishes_and_then_either_leaves_or_serves_the_next_session() {
+    model(|| {
+        let (lane, recorder) = lane(true);
+        let worker = spawn(move || (0..2).all(|_| lane.round(recorder, false).is_some()));
+        lane.order(lane::FINISH);
+        lane.dismiss();
+        lane.order(lane::OPEN);
+        lane.switch(rule::Level::On, false);
+        let done = lane.is_done_by(Instant::now()).then(|| recorder.calls());
+        if worker.join().unwrap() {
+            assert!(lane.round(recorder, false).is_some(), "it was called back");
+        }
+        assert_eq!((&*recorder.calls(), done.as_deref().unwrap_or("dr")), ("dr", "dr"));
     });
 }

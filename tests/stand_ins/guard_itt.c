@@ -1,10 +1,9 @@
 /* A stand-in ITT collector, for what Intel's reference collector cannot show. It appends each call
  * to the file STAND_IN_LOG at once, as "PID itt CALL DETAIL".
  *
- * STAND_IN_HANG names a call that never returns, and keeps a lock that the exit hook needs too.
+ * STAND_IN_HANG names a call that never returns, or that takes STAND_IN_HANG_MS if that is set.
  * With STAND_IN_QUIET, tasks are logged only if they come after the detach. */
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +18,6 @@
 static int log_file, quiet;
 static const char *hang;
 static atomic_int detached;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void record(const char *call, const char *detail) {
     char line[512];
@@ -27,14 +25,10 @@ static void record(const char *call, const char *detail) {
     if (write(log_file, line, length) != length) abort();
     if (hang && strcmp(hang, call) == 0) {
         if (write(1, "hanging\n", 8) != 8) abort();
-        pthread_mutex_lock(&lock);
-        for (;;) pause();
+        const char *time = getenv("STAND_IN_HANG_MS");
+        while (!time) pause();
+        usleep(1000 * atoi(time));
     }
-}
-
-static void release(void) {
-    pthread_mutex_lock(&lock);
-    pthread_mutex_unlock(&lock);
 }
 
 void __itt_api_init(__itt_global *global, __itt_group_id groups) {
@@ -43,7 +37,6 @@ void __itt_api_init(__itt_global *global, __itt_group_id groups) {
     quiet = getenv("STAND_IN_QUIET") != NULL;
     for (__itt_api_info *entry = global->api_list_ptr; entry->name; entry++)
         *entry->func_ptr = dlsym(global->lib, entry->name);
-    atexit(release);
 }
 
 __itt_domain *__itt_domain_create(const char *name) {

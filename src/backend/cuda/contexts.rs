@@ -64,7 +64,14 @@ impl Known {
         let serve = move || {
             done.store(1, SeqCst);
             sys::wake(&done);
-            questions.iter().for_each(|reply| _ = reply.send(driver.current().is_some()));
+            // With no session, nobody else looks whether the program is over.
+            while sys::status_if_program_ended().is_none() {
+                match questions.recv_timeout(Duration::from_millis(250)) {
+                    Ok(reply) => _ = reply.send(driver.current().is_some()),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
+                }
+            }
         };
         sys::stay_loaded();
         sys::spawn("profguard-ctx", move || _ = driver.within(context, serve)).ok()?;
@@ -120,6 +127,11 @@ impl Contexts {
             lock(&self.primaries).push((ordinal, context));
             Some(context)
         })
+    }
+
+    /// Ends all anchors. A later session learns of their contexts anew.
+    pub(super) fn forget_anchored(&self) {
+        lock(&self.anchored).clear();
     }
 
     /// Ends the anchors of destroyed contexts.

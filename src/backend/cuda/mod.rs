@@ -225,7 +225,7 @@ impl Cuda {
             stop_all(&leaving, deadline)
         };
         let (sender, outcome) = mpsc::channel();
-        if sys::spawn_bare(move || _ = sender.send(retire())).is_err() {
+        if sys::spawn("profguard-cuda", move || _ = sender.send(retire())).is_err() {
             return retire();
         }
         let left = deadline.saturating_duration_since(Instant::now());
@@ -242,7 +242,7 @@ fn side_by_side(
 ) -> Vec<std::io::Result<Option<Status>>> {
     let begin = |known: &&Known| {
         let (known, (sender, answer)) = (Known::clone(known), mpsc::channel());
-        sys::spawn_bare(move || _ = sender.send(known.call(call))).map(|()| answer)
+        sys::spawn("profguard-cuda", move || _ = sender.send(known.call(call))).map(|_| answer)
     };
     let wait = |answer: mpsc::Receiver<Status>| {
         answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
@@ -309,7 +309,9 @@ impl Backend for Cuda {
 
     /// A `Profiler` may have started a context just before the finish, unknown to the lane.
     fn finish(&self, _: bool, deadline: Instant) -> Outcome {
-        self.stop(deadline)
+        let stopped = self.stop(deadline);
+        self.contexts.forget_anchored();
+        stopped
     }
 
     fn tick(&self) -> Outcome {

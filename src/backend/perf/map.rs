@@ -80,7 +80,7 @@ fn append(map: &Path, mut text: String) -> io::Result<()> {
     if last != [b'\n'] {
         text.insert(0, '\n');
     }
-    file.write_all(text.as_bytes())
+    sys::without_write_signals(|| file.write_all(text.as_bytes()))
 }
 
 #[cfg(test)]

@@ -1,51 +1,58 @@
 //! Our place in each signal's chain of handlers.
 
 use std::ffi::{c_int, c_void};
-use std::mem::zeroed;
+use std::mem::{ManuallyDrop, zeroed};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
+use memmap2::MmapMut;
 
+use super::action::{self, blank};
+use crate::signals::{self, Kind};
 use crate::sys;
 
-type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+pub(super) type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 pub(super) struct Link {
     pub(super) signal: c_int,
+    pub(super) kind: Kind,
     /// The program's action that we replaced, or null if the signal was fatal.
     previous: AtomicPtr<sigaction>,
     /// What was there if it was fatal: the default, or the handler of another copy of this crate.
     fatal: AtomicUsize,
     installed: AtomicBool,
-}
-
-const fn link(signal: c_int) -> Link {
-    Link {
-        signal,
-        previous: AtomicPtr::new(null_mut()),
-        fatal: AtomicUsize::new(SIG_DFL),
-        installed: AtomicBool::new(false),
-    }
+    /// When the signal last caused a flush.
+    pub(super) flushed_at_ms: AtomicU64,
 }
 
 /// Whether every thread's signal stack stays mapped for as long as it is in force.
 static STACKS_LAST: AtomicBool = AtomicBool::new(false);
 
-static LINKS: [Link; 12] = [
-    link(libc::SIGTERM),
-    link(libc::SIGINT),
-    link(libc::SIGHUP),
-    link(libc::SIGQUIT),
-    link(libc::SIGXCPU),
-    link(libc::SIGUSR1),
-    link(libc::SIGUSR2),
-    link(libc::SIGSEGV),
-    link(libc::SIGBUS),
-    link(libc::SIGILL),
-    link(libc::SIGFPE),
-    link(libc::SIGABRT),
-];
+static LINKS: [Link; signals::ALL.len()] = {
+    let mut links = [const {
+        Link {
+            signal: 0,
+            kind: Kind::Uncaught,
+            previous: AtomicPtr::new(null_mut()),
+            fatal: AtomicUsize::new(SIG_DFL),
+            installed: AtomicBool::new(false),
+            flushed_at_ms: AtomicU64::new(0),
+        }
+    }; signals::ALL.len()];
+    let mut index = 0;
+    while index < links.len() {
+        (links[index].signal, links[index].kind) =
+            (signals::ALL[index].number, signals::ALL[index].kind);
+        index += 1;
+    }
+    links
+};
+
+fn links() -> impl Iterator<Item = &'static Link> {
+    LINKS.iter().filter(|link| link.kind != Kind::Uncaught)
+}
 
 /// An action whose mask has the first four of these signals and not the others is a profguard
 /// handler with nothing but the default behind it. Without this mark, two copies of the crate would
@@ -64,22 +71,30 @@ fn ours() -> libc::sighandler_t {
     super::on_signal as Handler as libc::sighandler_t
 }
 
-fn blank() -> sigaction {
-    // SAFETY: all zeroes is the default action, with no flag and an empty mask.
-    unsafe { zeroed() }
-}
-
 fn is_fatal(action: &sigaction) -> bool {
     // SAFETY: the mask is initialised.
     let masked = |signal: c_int| unsafe { libc::sigismember(&action.sa_mask, signal) == 1 };
     action.sa_sigaction == SIG_DFL || MARK.iter().all(|&(signal, set)| masked(signal) == set)
 }
 
+/// Waits until no other thread is in our handler for a fatal signal. The kernel may have given one
+/// to a thread that has not had a processor since, which only the mark in its mask shows.
+pub(crate) fn await_handlers(deadline: Instant) {
+    let is_marked = |mask: u64| {
+        // A handler's own signal is blocked too, and this one is the only fatal one to be left out.
+        let mut mark = MARK.iter().filter(|(signal, _)| *signal != libc::SIGIO);
+        mark.all(|&(signal, set)| (mask >> (signal - 1) & 1 == 1) == set)
+    };
+    while sys::any_other_thread_masks(is_marked) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 /// When another thread calls `process::exit`, Rust unmaps the main thread's signal stack while it is
 /// still in force. So we give that thread a stack of our own.
 fn secure_main_stack() {
     const SIZE: usize = 128 << 10;
-    if !sys::is_main_thread() || STACKS_LAST.swap(true, SeqCst) {
+    if !sys::is_main_thread() || STACKS_LAST.load(SeqCst) {
         return;
     }
     // SAFETY: a `stack_t` is plain data, and the new stack is leaked.
@@ -88,23 +103,26 @@ fn secure_main_stack() {
         libc::sigaltstack(null(), &mut stack);
         // A larger one is some other runtime's, and lasts.
         if stack.ss_flags == 0 && stack.ss_size < SIZE / 4 {
-            (stack.ss_sp, stack.ss_size) = (vec![0_u8; SIZE].leak().as_mut_ptr().cast(), SIZE);
+            let Ok(mut memory) = MmapMut::map_anon(SIZE).map(ManuallyDrop::new) else { return };
+            // A page fault would hold a signal up where `await_handlers` cannot see it.
+            memory[SIZE - (16 << 10)..].fill(1);
+            (stack.ss_sp, stack.ss_size) = (memory.as_mut_ptr().cast(), SIZE);
             libc::sigaltstack(&stack, null_mut());
         }
     }
+    STACKS_LAST.store(true, SeqCst);
 }
 
 /// Installs our handler for each signal that is not ignored. Callers take turns.
 pub(crate) fn install() {
+    action::find_own_sigaction();
     secure_main_stack();
     // If a later handler has kept us in its chain since the last session, a second entry would
     // make a loop.
-    for link in LINKS.iter().filter(|link| !link.installed.load(SeqCst) || link.is_default()) {
+    for link in links().filter(|link| !link.installed.load(SeqCst) || link.is_default()) {
         let mut found = link.exchange(None);
         while found.sa_sigaction != SIG_IGN && found.sa_sigaction != ours() {
-            // Leaked, as a handler may be reading the last one.
-            let stored = (!is_fatal(&found)).then(|| &*Box::leak(Box::new(found)));
-            let replaced = link.replace(&found, stored);
+            let replaced = link.replace(&found, (!is_fatal(&found)).then(|| link.keep(&found)));
             if replaced.sa_sigaction == found.sa_sigaction {
                 break;
             }
@@ -115,15 +133,25 @@ pub(crate) fn install() {
     }
 }
 
-/// Removes our handlers, except where a later one may be calling them.
-pub(crate) fn uninstall() {
-    LINKS.iter().filter(|link| link.is_on_top()).for_each(Link::step_aside);
+/// Removes our handlers, except where a later one may be calling them. If the journal's file was
+/// harmed, a thread's SIGBUS may still be on its way, so that handler stays too.
+pub(crate) fn uninstall(journal_may_fault: bool) {
+    let needed = |link: &Link| journal_may_fault && link.signal == libc::SIGBUS;
+    let ours = links().filter(|link| link.installed.load(SeqCst) && link.is_on_top());
+    ours.filter(|link| !needed(link)).for_each(Link::step_aside);
 }
 
-/// All of these are async-signal-safe.
+/// All of these but `keep` are async-signal-safe.
 impl Link {
     pub(super) fn of(signal: c_int) -> Option<&'static Self> {
-        LINKS.iter().find(|link| link.signal == signal)
+        links().find(|link| link.signal == signal)
+    }
+
+    /// A lasting copy of the action. It is leaked, as a handler may be reading the last one; but each
+    /// session usually finds the same.
+    fn keep(&self, action: &sigaction) -> &'static sigaction {
+        let same = self.stored().filter(|stored| action::is_same(stored, action));
+        same.unwrap_or_else(|| Box::leak(Box::new(*action)))
     }
 
     /// The action for a profguard handler with nothing but the default behind it.
@@ -151,21 +179,23 @@ impl Link {
         // The program's handler keeps the mask and flags that it asked for.
         let mut action = stored.copied().unwrap_or_else(|| self.marked(SIG_DFL));
         action.sa_sigaction = ours();
-        action.sa_flags |= libc::SA_SIGINFO;
+        // But `take_previous` sees to a handler that wants one call only, since we want more.
+        action.sa_flags = action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO;
         self.exchange(Some(&action))
     }
 
     /// Returns the current action, and replaces it if given another.
     fn exchange(&self, new: Option<&sigaction>) -> sigaction {
-        let mut old = blank();
-        // SAFETY: a new action is the default, ours, or one that the program had installed.
-        unsafe { sigaction(self.signal, new.map_or(null(), std::ptr::from_ref), &mut old) };
-        old
+        action::exchange(self.signal, new)
+    }
+
+    fn stored(&self) -> Option<&'static sigaction> {
+        // SAFETY: the pointer is null or leaked.
+        unsafe { self.previous.load(SeqCst).as_ref() }
     }
 
     fn previous(&self) -> sigaction {
-        // SAFETY: the pointer is null or leaked.
-        match (unsafe { self.previous.load(SeqCst).as_ref() }, self.fatal.load(SeqCst)) {
+        match (self.stored(), self.fatal.load(SeqCst)) {
             (Some(action), _) => *action,
             (None, SIG_DFL) => blank(),
             (None, other_copy) => self.marked(other_copy),
@@ -190,9 +220,23 @@ impl Link {
     /// program's has just done so, this puts us in the default's place, to get it when it comes.
     pub(super) fn stand_in_if_given_up(&self) {
         let found = self.exchange(None);
-        if !self.was_fatal() && is_fatal(&found) && found.sa_sigaction != ours() {
+        let other_copy = || !self.was_fatal() && is_fatal(&found) && found.sa_sigaction != ours();
+        if found.sa_sigaction == SIG_DFL || other_copy() {
             self.replace(&found, None);
         }
+    }
+
+    /// The action to pass the signal on to. From now on, one that wanted a single call is spent.
+    pub(super) fn take_previous(&self) -> sigaction {
+        let (previous, top) = (self.previous(), self.exchange(None).sa_sigaction);
+        let once = previous.sa_flags & libc::SA_RESETHAND != 0;
+        if top == ours() && once {
+            self.replace(&blank(), None);
+        }
+        // If the program has handed our action to a tool that interposes `sigaction`, that tool's
+        // handler is both before and after ours. It has called us, so we must not call it.
+        let is_caller = top == previous.sa_sigaction || top == SIG_DFL && once;
+        if is_caller && action::is_interposed() { blank() } else { previous }
     }
 
     pub(super) fn restore_default(&self) {
@@ -215,89 +259,5 @@ impl Link {
     pub(super) fn resend(&self) {
         self.step_aside();
         self.raise();
-    }
-
-    pub(super) fn unblock(&self) {
-        // SAFETY: the set is initialised before use.
-        unsafe {
-            let mut set = zeroed();
-            libc::sigemptyset(&mut set);
-            libc::sigaddset(&mut set, self.signal);
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
-        }
-    }
-}
-
-/// One call of our handler.
-pub(super) struct Delivery {
-    pub(super) link: &'static Link,
-    info: *mut siginfo_t,
-    context: *mut c_void,
-    /// A later handler with one argument calls us with one, and the others are then garbage.
-    genuine: bool,
-}
-
-impl Delivery {
-    pub(super) fn new(link: &'static Link, info: *mut siginfo_t, context: *mut c_void) -> Self {
-        Self { link, info, context, genuine: link.exchange(None).sa_flags & libc::SA_SIGINFO != 0 }
-    }
-
-    fn info(&self) -> Option<&siginfo_t> {
-        // SAFETY: if genuine, it is null or the kernel's record, which lives while the handler runs.
-        if self.genuine { unsafe { self.info.as_ref() } } else { None }
-    }
-
-    /// The interrupted thread's registers, or null.
-    #[allow(dead_code)] // only some systems need them
-    pub(super) fn context(&self) -> *mut c_void {
-        if self.genuine { self.context } else { null_mut() }
-    }
-
-    /// Lets the signal do what it would have done without us, once the handler returns.
-    pub(super) fn resend(&self) {
-        self.link.step_aside();
-        if self.was_sent() {
-            self.link.raise();
-        } else {
-            // The instruction runs again, but by now its address may have become valid.
-            self.info().map(sys::send_again);
-        }
-    }
-
-    pub(super) fn was_sent(&self) -> bool {
-        self.link.signal == libc::SIGABRT || self.info().is_some_and(sys::was_sent)
-    }
-
-    pub(super) fn is_from_this_process(&self) -> bool {
-        // SAFETY: the field is a plain number in every record.
-        self.info().is_none_or(|info| unsafe { info.si_pid() } as u32 == std::process::id())
-    }
-
-    /// 0 for a signal that was sent.
-    pub(super) fn fault_address(&self) -> u64 {
-        // SAFETY: the field is a plain address in every record.
-        self.info()
-            .filter(|_| !self.was_sent())
-            .map_or(0, |info| unsafe { info.si_addr() }.addr() as u64)
-    }
-
-    pub(super) fn call_previous(&self) {
-        let sigaction { sa_sigaction: handler, sa_flags, .. } = self.link.previous();
-        if handler == SIG_DFL {
-            return;
-        }
-        // SAFETY: `install` never keeps SIG_IGN, so this is a function, and the flag tells its type.
-        // We call it where the kernel would have.
-        unsafe {
-            if sa_flags & libc::SA_SIGINFO == 0 {
-                std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(self.link.signal);
-            } else {
-                std::mem::transmute::<usize, Handler>(handler)(
-                    self.link.signal,
-                    self.info,
-                    self.context,
-                );
-            }
-        }
     }
 }

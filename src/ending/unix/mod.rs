@@ -3,75 +3,134 @@
 //! The rule throughout: the program's handlers run as they would without us, and we finish only if
 //! the process would have died.
 
+mod action;
 mod chain;
+mod delivery;
 #[cfg_attr(all(target_os = "linux", target_arch = "x86_64"), path = "stack_x86_64.rs")]
 mod stack;
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
-use chain::{Delivery, Link};
-pub(crate) use chain::{install, uninstall};
+use chain::Link;
+pub(crate) use chain::{await_handlers, install, uninstall};
+use delivery::Delivery;
 
-use super::life::Doom;
+use super::life::{Doom, Stage};
 use crate::engine::{self, Run};
-use crate::journal::Ending;
+use crate::journal::{Ending, writer};
+use crate::signals::Kind;
 use crate::sys;
+
+/// How long a signal from elsewhere holds the thread that it interrupts. Most finishes take less, so
+/// the thread never runs again. But it may have a lock that the finish needs, and so must go on then.
+const HOLD: Duration = Duration::from_millis(250);
+/// Launchers such as `timeout` send one interrupt to both the process and its group.
+const ECHO_MS: u64 = 200;
+/// A program may handle a timer's signal a thousand times a second.
+const BETWEEN_FLUSHES_MS: u64 = 250;
+
+/// When the session's first fatal signal came.
+static DOOMED_AT_MS: AtomicU64 = AtomicU64::new(0);
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some(link) = Link::of(signal) else { return };
     // SAFETY: `errno` is this thread's own.
     let errno = unsafe { *sys::errno() };
     let delivery = Delivery::new(link, info, context);
-    if sys::FAULTS.contains(&signal) {
-        stack::with_room(&delivery, on_fault);
-    } else {
+    if matches!(link.kind, Kind::Request | Kind::FailedWrite) {
         on_request(&delivery);
+    } else if signal != libc::SIGBUS || !writer::recover_from_fault(delivery.fault_address() as _) {
+        stack::with_room(&delivery, on_fault);
     }
     // SAFETY: as above.
     unsafe { *sys::errno() = errno };
 }
 
-/// TERM, INT and their like. This returns at once: the interrupted thread may be inside the
-/// profiler, holding what the finish needs.
+/// TERM, INT, PIPE and their like.
 fn on_request(delivery: &Delivery) {
-    let (link, run) = (delivery.link, Run::current());
+    let link = delivery.link;
     // The kernel does not let a default action kill process 1.
     if link.was_fatal() && link.is_on_top() && std::process::id() != 1 {
-        return match run {
-            Some(run) => doom(run, link),
+        return match Run::current() {
+            Some(run) => on_fatal_request(&run, delivery),
             None => link.resend(),
         };
     }
-    run.inspect(|run| run.flush_soon());
+    let now = monotonic_ms();
+    let is_due = |last: u64| (now.saturating_sub(last) >= BETWEEN_FLUSHES_MS).then_some(now);
+    if link.flushed_at_ms.fetch_update(SeqCst, SeqCst, is_due).is_ok() {
+        Run::current().inspect(|run| run.flush_soon());
+    }
+    pass_on(delivery);
+}
+
+fn pass_on(delivery: &Delivery) {
     delivery.call_previous();
-    if run.is_some() {
-        link.stand_in_if_given_up();
+    if Run::current().is_some() {
+        delivery.link.stand_in_if_given_up();
     }
 }
 
-fn doom(run: &Run, link: &Link) {
-    /// Launchers such as `timeout` send one interrupt to both the process and its group.
-    const ECHO_MS: u64 = 200;
-    static DOOMED_AT_MS: AtomicU64 = AtomicU64::new(0);
-    let now = monotonic_ms();
-    let _ = DOOMED_AT_MS.compare_exchange(0, now, SeqCst, SeqCst);
-    match run.life.doom(Some(link.signal as u8)) {
-        Doom::First => {
-            run.record(Ending::Signal(link.signal));
-            run.wake();
-        }
-        Doom::Later if link.signal != libc::SIGINT => {}
-        Doom::Later if now.saturating_sub(DOOMED_AT_MS.load(SeqCst)) < ECHO_MS => run.life.hurry(),
-        Doom::Later => {
-            link.restore_default();
-            link.raise();
-        }
-        Doom::TooLate => {
+fn on_fatal_request(run: &Run, delivery: &Delivery) {
+    let link = delivery.link;
+    let (own, in_profiler) = (delivery.is_from_this_thread(), engine::is_caller_inside());
+    if own && in_profiler && link.kind == Kind::FailedWrite {
+        // The write was a profiler's, in a call of ours. It fails, and the program lives.
+        return;
+    }
+    // The finish waits for a thread that is inside a profiler, so that one is never held.
+    let stays = own && !in_profiler;
+    let _ = DOOMED_AT_MS.compare_exchange(0, monotonic_ms(), SeqCst, SeqCst);
+    let doom = run.life.doom((!stays).then_some(link.signal as u8));
+    if doom != Doom::Later {
+        run.record(Ending::Signal(link.signal));
+        run.wake();
+    } else if link.signal == libc::SIGINT && is_impatient(run) {
+        return die_at_once(link);
+    }
+    if doom == Doom::TooLate {
+        link.resend();
+    } else if stays {
+        if hold(run, link, run.patience(), Stage::is_finished) {
+            if doom == Doom::Later {
+                run.await_death();
+            }
             run.record(Ending::Signal(link.signal));
             link.resend();
         }
+    } else if !in_profiler {
+        hold(run, link, HOLD, |stage| !stage.awaits_death());
     }
+}
+
+/// Keeps the thread in the handler until `done`, or for `time`. False if a second Ctrl-C came, of
+/// which the process then dies as the handler returns.
+fn hold(run: &Run, link: &Link, time: Duration, done: fn(Stage) -> bool) -> bool {
+    let deadline = Instant::now() + time;
+    loop {
+        let slice = deadline.min(Instant::now() + Duration::from_millis(10));
+        if sys::wait_until(&run.life.0, slice, |word| done(Stage(word))) || slice == deadline {
+            return true;
+        }
+        // The signal is blocked in its own handler, and there may be no other thread to take it.
+        if link.signal == libc::SIGINT && sys::take_pending(link.signal) && is_impatient(run) {
+            die_at_once(link);
+            return false;
+        }
+    }
+}
+
+/// Whether an interrupt during the finish is a second Ctrl-C. An echo only hurries the finish.
+fn is_impatient(run: &Run) -> bool {
+    run.life.hurry();
+    monotonic_ms().saturating_sub(DOOMED_AT_MS.load(SeqCst)) >= ECHO_MS
+}
+
+fn die_at_once(link: &Link) {
+    link.restore_default();
+    link.raise();
 }
 
 fn monotonic_ms() -> u64 {
@@ -84,7 +143,7 @@ fn monotonic_ms() -> u64 {
     time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
 }
 
-/// SEGV, ABRT and their like. The thread cannot go on, so it waits here for the finish.
+/// SEGV, ABRT, TRAP and their like. The thread cannot go on, so it waits here for the finish.
 fn on_fault(delivery: &Delivery) {
     let link = delivery.link;
     let sent = delivery.was_sent();
@@ -94,15 +153,11 @@ fn on_fault(delivery: &Delivery) {
     if ours_to_end && sent && !aborting && std::process::id() == 1 {
         return;
     }
-    let run = Run::current();
     if !ours_to_end {
         // Runtimes recover from faults, and Rust prints its stack overflow message.
-        delivery.call_previous();
-        if run.is_some() {
-            link.stand_in_if_given_up();
-        }
+        pass_on(delivery);
     }
-    if let Some(run) = run.filter(|_| ours_to_end || aborting) {
+    if let Some(run) = Run::current().filter(|_| ours_to_end || aborting) {
         let crash = Ending::Crashed { signal: link.signal, address: delivery.fault_address() };
         engine::abandon_caller();
         let doom = run.life.doom(None);
@@ -130,7 +185,7 @@ fn on_fault(delivery: &Delivery) {
 pub(super) fn deliver(run: &Run, signal: u8) {
     if let Some(link) = Link::of(signal.into()) {
         run.record(Ending::Signal(link.signal));
-        link.unblock();
+        sys::unblock(link.signal);
         link.resend();
     }
 }

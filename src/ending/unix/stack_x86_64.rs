@@ -8,7 +8,7 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::chain::Delivery;
+use super::delivery::Delivery;
 
 const SIZE: usize = 128 << 10;
 /// How far from the stack pointer a fault may be and still look like an overflow.

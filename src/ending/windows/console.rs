@@ -70,7 +70,7 @@ extern "system" fn on_event(event: u32) -> i32 {
     let Some(run) = session() else { return PASS_ON };
     if event == CTRL_CLOSE_EVENT {
         // This one is fatal whoever claims it.
-        finish_in_time(run, event);
+        finish_in_time(&run, event);
         return PASS_ON;
     }
     shutdown::blame_if_last(event);
@@ -98,7 +98,7 @@ extern "system" fn on_unclaimed(event: u32) -> i32 {
             Doom::Later => sys::exit_now(STATUS_CONTROL_C_EXIT),
             Doom::TooLate => run.record(Ending::Console(event)),
         },
-        _ => finish_in_time(run, event),
+        _ => finish_in_time(&run, event),
     }
     PASS_ON
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub(super) use console::deliver;
 
-use crate::engine::Run;
+use crate::engine::{Reading, Run};
 
 static ACTIVE: AtomicBool = AtomicBool::new(false);
 
@@ -26,11 +26,14 @@ pub(crate) fn install() {
     });
 }
 
-pub(crate) fn uninstall() {
+pub(crate) fn uninstall(_journal_may_fault: bool) {
     ACTIVE.store(false, SeqCst);
 }
 
+/// An event has a thread of its own here, and nothing shows that one is on its way.
+pub(crate) fn await_handlers(_deadline: std::time::Instant) {}
+
 /// The session, if it lives and wants our handlers.
-fn session() -> Option<&'static Run> {
+fn session() -> Option<Reading<'static, Run>> {
     if ACTIVE.load(SeqCst) { Run::current() } else { None }
 }

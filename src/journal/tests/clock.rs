@@ -31,12 +31,12 @@ fn both_clocks_agree_with_instant_before_and_after_a_calibration() {
     }
 }
 
+/// Over so short a time, even a counter that the kernel does not trust is steady.
 #[test]
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_os = "linux")))]
 fn a_counter_that_jumps_is_given_up_and_time_never_goes_back() {
     // Stopped, reset to before the start, and a second ahead.
-    for (jump, leap) in
-        [(-0.02, 0.0), (-1.0, 0.0), (1.0, 1.0)].into_iter().filter(|_| has_counter())
-    {
+    for (jump, leap) in [(-0.02, 0.0), (-1.0, 0.0), (1.0, 1.0)] {
         let clock = Clock::new(true);
         std::thread::sleep(Duration::from_millis(20));
         let sound = clock.calibrate();

@@ -3,6 +3,7 @@
 mod clock;
 mod recording;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::writer::{MIN_SIZE, Writer};
@@ -10,7 +11,7 @@ use super::{Event, Journal, Total};
 
 /// A writer in a folder that is removed on drop.
 struct Bench {
-    writer: &'static Writer,
+    writer: Arc<Writer>,
     folder: testkit::TempDir,
 }
 
@@ -25,11 +26,11 @@ impl Bench {
 
     fn with(create: impl FnOnce(&std::path::Path) -> Writer) -> Self {
         let folder = testkit::scratch();
-        Self { writer: Box::leak(Box::new(create(folder.path()))), folder }
+        Self { writer: Arc::new(create(folder.path())), folder }
     }
 
     fn read(&self) -> Journal {
-        Journal::open(self.writer.path()).unwrap()
+        Journal::open(self.writer.file().path()).unwrap()
     }
 
     /// Opens other bytes as a journal that no process holds.
@@ -40,7 +41,7 @@ impl Bench {
     }
 
     fn bytes(&self) -> Vec<u8> {
-        std::fs::read(self.writer.path()).unwrap()
+        std::fs::read(self.writer.file().path()).unwrap()
     }
 }
 

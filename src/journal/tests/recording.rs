@@ -12,7 +12,7 @@ fn open_names(journal: &Journal) -> Vec<&str> {
 #[test]
 fn every_kind_of_record_is_read_back() {
     let bench = Bench::with(|folder| Writer::create(folder, MIN_SIZE, Some((2, 4))).unwrap());
-    let writer = bench.writer;
+    let writer = &bench.writer;
     let [a, b, c] = ["a", "b", "c"].map(|name| writer.name(name));
     let (mut first, mut second) = (writer.thread(70, "first"), writer.thread(71, &"é".repeat(30)));
     writer.collection(true);
@@ -51,7 +51,7 @@ fn every_kind_of_record_is_read_back() {
     assert_eq!((&*module.path, module.addresses.clone()), ("/lib/enclave.so", 0x1000..0x2000));
     assert_eq!((journal.pid, journal.rank), (std::process::id(), Some((2, 4))));
     assert_eq!((journal.fate, journal.event_count, journal.damage.len()), (Fate::Running, 6, 0));
-    let name = writer.path().file_name().unwrap().to_str().unwrap();
+    let name = journal.path.file_name().unwrap().to_str().unwrap();
     assert!(name.ends_with(&format!("-rank2-{}.pgj", journal.pid)), "{name}");
 }
 
@@ -239,7 +239,7 @@ fn the_last_ending_wins() {
 fn a_journal_that_no_process_holds_has_vanished() {
     let folder = testkit::scratch();
     let writer = Writer::create(folder.path(), MIN_SIZE, None).unwrap();
-    let path = writer.path().to_owned();
+    let path = writer.file().path().to_owned();
     assert_eq!(Journal::open(&path).unwrap().fate, Fate::Running);
     drop(writer);
     assert_eq!(Journal::open(&path).unwrap().fate, Fate::Vanished);
@@ -251,7 +251,7 @@ fn a_second_journal_of_one_process_gets_a_file_of_its_own() {
     let create = |size| Writer::create(&folder.path().join("new/folder"), size, None);
     let (first, second) = (create(MIN_SIZE).unwrap(), create(MIN_SIZE + 1).unwrap());
     first.ending(Ending::Finished);
-    assert_eq!(Journal::open(second.path()).unwrap().fate, Fate::Running);
+    assert_eq!(Journal::open(second.file().path()).unwrap().fate, Fate::Running);
     assert!(create(MIN_SIZE - 1).is_err() && create(MAX_SIZE + 4096).is_err());
 }
 

@@ -2,9 +2,16 @@
 //!
 //! The process may die between any two instructions. So every record is written first, and then
 //! made valid by one store of one word.
+//!
+//! Anyone may change the file meanwhile. So no place is ever taken from it: what is read back can
+//! spoil the journal's numbers, but cannot lead a write astray.
 
 pub(super) mod clock;
 mod counter;
+mod file;
+#[cfg_attr(unix, path = "mapping_unix.rs")]
+#[cfg_attr(windows, path = "mapping_windows.rs")]
+mod mapping;
 mod pool;
 mod slot;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -13,7 +20,9 @@ mod system;
 mod thread;
 mod word;
 
-pub(crate) use super::Losses;
+pub(crate) use file::JournalFile;
+#[cfg(unix)]
+pub(crate) use mapping::recover_from_fault;
 pub(crate) use thread::ThreadWriter;
 
 use std::fs::File;
@@ -21,13 +30,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use memmap2::MmapRaw;
-
 use super::format::{self, BLOCK, BLOCK_BYTES, Layout, OPEN_RANGE, Table, header, key};
-use super::{Ending, os};
+use super::{Ending, Losses, os};
+use crate::sys;
 use clock::{Calibration, Clock};
+use mapping::Mapping;
 use pool::{Claim, Pool};
 use slot::Seat;
 
@@ -39,20 +49,19 @@ pub(crate) const DEFAULT_SIZE: u64 = 64 << 20;
 
 /// The parts of a journal that all threads share. Only `create` locks or allocates.
 pub(crate) struct Writer {
-    clock: Clock,
-    map: MmapRaw,
+    clock: Arc<Clock>,
+    map: Mapping,
     layout: Layout,
-    path: PathBuf,
-    pid: u32,
+    file: Arc<JournalFile>,
     /// Apart from the rest, so that a claim does not evict the clock from other cores' caches.
     pool: Apart<Pool>,
     seats: Box<[Seat]>,
     names: Filled,
     modules: Filled,
     switches: AtomicU64,
-    endings: AtomicU64,
     calibrating: AtomicBool,
-    lock: Option<system::Lock>,
+    closed: AtomicBool,
+    lock: Mutex<Option<system::Lock>>,
 }
 
 #[repr(align(128))]
@@ -85,56 +94,59 @@ impl Writer {
         let host = os::host();
         std::fs::create_dir_all(dir)?;
         let (file, path) = create_file(dir, &host, rank)?;
-        let map = system::reserve(&file, size)
-            .and_then(|()| MmapRaw::map_raw(&file))
-            .inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-        let pool = Pool::new(&layout);
+        let prepare = || {
+            system::reserve(&file, size)?;
+            let map = Mapping::new(&file)?;
+            // What the pool and the seats take from the heap.
+            sys::ensure_room(layout.block_count() + Pool::MOST_THREADS * size_of::<Seat>())?;
+            io::Result::Ok((map, system::Location::of(&file, &path)?))
+        };
+        let (map, location) = prepare().inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+        let (pool, lock) = (Pool::new(&layout), system::lock(file, &location));
+        let clock = Arc::new(Clock::new(use_counter));
+        let head = header_words(&clock, size, &host, rank, lock.is_some());
         let writer = Self {
-            lock: system::lock(file, &path),
+            lock: Mutex::new(lock),
             seats: (0..pool.most_threads()).map(|_| Seat::default()).collect(),
             pool: Apart(pool),
             map,
             layout,
-            path,
-            pid: std::process::id(),
+            file: Arc::new(JournalFile::new(path, location, &head, clock.clone())),
             names: Filled::default(),
             modules: Filled::default(),
             switches: AtomicU64::new(0),
-            endings: AtomicU64::new(0),
             calibrating: AtomicBool::new(false),
-            clock: Clock::new(use_counter),
+            closed: AtomicBool::new(false),
+            clock,
         };
         writer.name(format::OTHER_NAMES.1);
         writer.name(format::STEP_NAME.1);
         writer.publish(writer.clock.latest());
-        writer.write_header(size, &host, rank);
+        // Backwards, so that the magic number comes last.
+        head.iter().enumerate().rev().for_each(|(place, &word)| writer.store(place, word));
         Ok(writer)
     }
 
-    fn write_header(&self, size: u64, host: &str, rank: Option<(u32, u32)>) {
-        let since_epoch = self.clock.start_time.duration_since(SystemTime::UNIX_EPOCH);
-        let program = std::env::current_exe().unwrap_or_default();
-        let mut words = [0; header::CHECKSUM + 1];
-        words[header::MAGIC] = format::MAGIC;
-        words[header::VERSION] = format::VERSION;
-        words[header::SIZE] = size;
-        words[header::PID] = self.pid.into();
-        words[header::RANK] =
-            rank.map_or(0, |(rank, ranks)| u64::from(rank) | u64::from(ranks.max(1)) << 32);
-        words[header::FLAGS] = self.lock.as_ref().map_or(0, |_| header::LOCKED)
-            | if self.is_counting() { header::CYCLE_COUNTER } else { 0 };
-        words[header::START_UNIX_NANOS] = since_epoch.unwrap_or_default().as_nanos() as u64;
-        words[header::START_TICKS] = self.clock.start_ticks;
-        format::put_text(&mut words[header::HOST], host);
-        let program = program.file_name().unwrap_or_default().to_string_lossy();
-        format::put_text(&mut words[header::PROGRAM], &program);
-        words[header::CHECKSUM] = format::checksum(&words[..header::CHECKSUM]);
-        // Backwards, so that the magic number comes last.
-        words.iter().enumerate().rev().for_each(|(place, &word)| self.store(place, word));
+    pub(crate) fn file(&self) -> Arc<JournalFile> {
+        self.file.clone()
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
+    /// Ends the recording and parts from the file, which can then do the process no harm. Threads
+    /// may still be writing. Neither blocks nor allocates.
+    pub(crate) fn close(&self) {
+        self.closed.store(true, Release);
+        self.map.release_file();
+        drop(self.lock.try_lock().map(|mut lock| lock.take()));
+    }
+
+    /// Whether a write to the mapping has failed, which ends the recording.
+    pub(crate) fn has_faulted(&self) -> bool {
+        self.map.has_faulted()
+    }
+
+    /// What has happened to the file, if anything has.
+    pub(crate) fn problem(&self) -> Option<&'static str> {
+        self.file.problem().or(self.has_faulted().then_some(file::UNWRITABLE))
     }
 
     /// Stores a name and returns its id: that of "(other names)" once the table is full.
@@ -144,13 +156,13 @@ impl Writer {
     }
 
     /// A writer for one thread. With no room left, it only counts what it drops.
-    pub(crate) fn thread(&'static self, os_id: u64, name: &str) -> ThreadWriter {
-        ThreadWriter::new(self, os_id, name)
+    pub(crate) fn thread(self: &Arc<Self>, os_id: u64, name: &str) -> ThreadWriter {
+        ThreadWriter::new(self.clone(), os_id, name)
     }
 
     /// Records that collection was switched on or off.
     pub(crate) fn collection(&self, on: bool) {
-        if self.is_ours() {
+        if self.is_live() {
             let ring = &self.layout.switches;
             let turn = self.switches.fetch_add(1, Relaxed);
             if turn >= ring.len() as u64 {
@@ -167,26 +179,32 @@ impl Writer {
         let fields = [self.clock.now(), start, end, loaded.into()];
         let path = format::clip(path, 4096);
         let stored = self.append(&self.layout.modules, &self.modules, &fields, path);
-        if stored.is_none() && self.is_ours() {
+        if stored.is_none() && self.is_live() {
             self.add(header::DROPPED, 1);
         }
     }
 
     /// Records how the session ended; the last call wins. Async-signal-safe.
     pub(crate) fn ending(&self, ending: Ending) {
-        if self.is_ours() {
-            let number = self.endings.fetch_add(1, Relaxed) + 1;
-            let ([kind, address], place) = (ending.encode(), header::ending(number));
-            self.store(place, kind);
-            self.store(place + 1, address);
-            self.store(place + 2, self.clock.now());
-            self.update(header::ENDING, |latest| latest.max(number));
-        }
+        let through_mapping = |words: &[(usize, u64)]| {
+            self.is_live() && {
+                words.iter().for_each(|&(place, word)| self.store(place, word));
+                self.is_live()
+            }
+        };
+        // A fault inside a signal handler may find SIGBUS blocked, or the signal stack full.
+        self.file.ending_with(ending, |words| {
+            !mapping::CAN_FAULT && through_mapping(words)
+                || self
+                    .file
+                    .write(words)
+                    .map_or_else(|go_on| go_on && through_mapping(words), |()| true)
+        });
     }
 
     /// Calibrates the clock, which also records that the process was alive just now.
     pub(crate) fn tick(&self) {
-        if self.is_ours() && !self.calibrating.swap(true, Acquire) {
+        if self.is_live() && !self.calibrating.swap(true, Acquire) {
             self.publish(self.clock.calibrate());
             self.calibrating.store(false, Release);
         }
@@ -202,9 +220,15 @@ impl Writer {
         Losses { overwritten: self.load(header::OVERWRITTEN), dropped: self.load(header::DROPPED) }
     }
 
-    /// A forked child shares the mapping, but not the counters that share it out.
-    fn is_ours(&self) -> bool {
-        std::process::id() == self.pid
+    /// Whether what is written now reaches the file.
+    fn is_attached(&self) -> bool {
+        !self.closed.load(Acquire) && !self.has_faulted()
+    }
+
+    /// The same, but false in a child process too. That shares the mapping, but not the counters
+    /// that share it out.
+    fn is_live(&self) -> bool {
+        self.is_attached() && self.file.is_ours()
     }
 
     fn publish(&self, calibration: Calibration) {
@@ -215,7 +239,7 @@ impl Writer {
     }
 
     fn append(&self, table: &Table, filled: &Filled, fields: &[u64], text: &str) -> Option<u32> {
-        if !self.is_ours() {
+        if !self.is_live() {
             return None;
         }
         let take = |counter: &AtomicU64, amount: usize, room: usize| {
@@ -233,7 +257,8 @@ impl Writer {
 
     /// Takes the next block and makes its old contents invalid.
     fn claim(&self) -> Option<Claim> {
-        let claim = self.pool.0.claim()?;
+        // With no file behind them, further blocks would only take the program's memory.
+        let claim = self.is_attached().then(|| self.pool.0.claim())??;
         self.store(claim.place, 0);
         fence(Release);
         if claim.evicted > 0 {
@@ -280,11 +305,10 @@ impl Writer {
     }
 
     fn base(&self) -> *mut u64 {
-        self.map.as_mut_ptr().cast()
+        self.map.start().cast()
     }
 
     fn word(&self, place: usize) -> &AtomicU64 {
-        // Some places are read back from the file, so none is trusted.
         let place = place.min(self.layout.blocks.end - 1);
         // SAFETY: the word is inside the mapping, which is aligned and lives as long as `self`.
         // Plain accesses reach only blocks that one thread holds, from that thread.
@@ -300,16 +324,41 @@ impl Writer {
         self.word(place).store(word.to_le(), Release);
     }
 
-    /// Changes a word that several threads write, and returns its new value.
-    fn update(&self, place: usize, change: impl Fn(u64) -> u64) -> u64 {
-        let next = |word| Some(change(u64::from_le(word)).to_le());
-        let (Ok(old) | Err(old)) = self.word(place).fetch_update(Release, Relaxed, next);
-        change(u64::from_le(old))
-    }
-
+    /// Adds to a word that several threads write, and returns its new value.
     fn add(&self, place: usize, amount: u64) -> u64 {
-        self.update(place, |word| word.wrapping_add(amount))
+        let sum = |word| u64::from_le(word).wrapping_add(amount);
+        let next = |word| Some(sum(word).to_le());
+        let (Ok(old) | Err(old)) = self.word(place).fetch_update(Release, Relaxed, next);
+        sum(old)
     }
+}
+
+/// The part of the header that never changes.
+fn header_words(
+    clock: &Clock,
+    size: u64,
+    host: &str,
+    rank: Option<(u32, u32)>,
+    locked: bool,
+) -> [u64; header::CHECKSUM + 1] {
+    let since_epoch = clock.start_time.duration_since(SystemTime::UNIX_EPOCH);
+    let program = std::env::current_exe().unwrap_or_default();
+    let mut words = [0; header::CHECKSUM + 1];
+    words[header::MAGIC] = format::MAGIC;
+    words[header::VERSION] = format::VERSION;
+    words[header::SIZE] = size;
+    words[header::PID] = std::process::id().into();
+    words[header::RANK] =
+        rank.map_or(0, |(rank, ranks)| u64::from(rank) | u64::from(ranks.max(1)) << 32);
+    words[header::FLAGS] = if locked { header::LOCKED } else { 0 }
+        | if clock.is_counting() { header::CYCLE_COUNTER } else { 0 };
+    words[header::START_UNIX_NANOS] = since_epoch.unwrap_or_default().as_nanos() as u64;
+    words[header::START_TICKS] = clock.start_ticks;
+    format::put_text(&mut words[header::HOST], host);
+    let program = program.file_name().unwrap_or_default().to_string_lossy();
+    format::put_text(&mut words[header::PROGRAM], &program);
+    words[header::CHECKSUM] = format::checksum(&words[..header::CHECKSUM]);
+    words
 }
 
 /// Creates `HOST[-rankR]-PID[-N].pgj`. A pid is not unique: `exec` keeps it and containers reuse it.

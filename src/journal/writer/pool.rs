@@ -27,6 +27,8 @@ pub struct Claim {
 }
 
 impl Pool {
+    pub const MOST_THREADS: usize = 4096;
+
     pub fn new(layout: &Layout) -> Self {
         Self {
             first: layout.blocks.start,
@@ -37,7 +39,7 @@ impl Pool {
     }
 
     pub fn most_threads(&self) -> usize {
-        (self.states.len() / 6).min(4096)
+        (self.states.len() / 6).min(Self::MOST_THREADS)
     }
 
     /// So that one runaway recursion leaves extras for the other threads.
@@ -57,7 +59,7 @@ impl Pool {
         })
     }
 
-    /// Asks leave to keep one more block for good, for a deep stack or many names.
+    /// Reserves a block that the ring will not overwrite, for a deep stack or many names.
     pub fn allow_extra(&self) -> bool {
         self.extras_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
     }

@@ -20,16 +20,26 @@ pub struct Seat {
 // SAFETY: only the thread that set `taken` touches `slot`.
 unsafe impl Sync for Seat {}
 
+/// What a slot knows of each name. All zeroes stand for a name that it has not used.
+#[repr(C)]
+pub struct Names {
+    /// The key of the name's frames.
+    pub keys: [u64; MAX_NAMES],
+    /// The place of its row, counted from the slot's row for "(other names)". So every entry leads
+    /// to a row of this slot, even for a name that was read from a damaged frame.
+    pub rows: [i32; MAX_NAMES],
+}
+
 pub struct Slot {
     seat: usize,
-    /// For each name, the key of its frames, which leads to its row; 0 until it is first used.
-    /// A mapping, because the pages that are never touched cost nothing.
-    keys: MmapRaw,
+    /// `Names`, and then the place of each of the stack's blocks as a `u32`. It is a mapping because
+    /// the pages that are never touched cost nothing.
+    tables: MmapRaw,
     /// The first block of the stack.
     pub stack: usize,
     stack_blocks: usize,
     next_row: usize,
-    other_row: usize,
+    pub other_row: usize,
 }
 
 impl Slot {
@@ -46,11 +56,15 @@ impl Slot {
     }
 
     fn new(writer: &Writer, seat: usize) -> Option<Self> {
-        let keys = MmapMut::map_anon(MAX_NAMES * size_of::<u64>()).ok()?.into();
+        let blocks = writer.pool.0.most_stack_blocks() * size_of::<u32>();
+        let tables = MmapMut::map_anon(size_of::<Names>() + blocks).ok()?.into();
         let stack = writer.keep(block::STACK)?;
         let other_row = writer.keep(block::ROWS)? + LINE;
         writer.store(other_row + row::KEY, key::pack(key::SCOPE, OTHER_NAMES.0, other_row as u32));
-        Some(Self { seat, keys, stack, stack_blocks: 1, next_row: other_row + LINE, other_row })
+        let next_row = other_row + LINE;
+        let mut slot = Self { seat, tables, stack, stack_blocks: 1, next_row, other_row };
+        slot.blocks()[0] = stack as u32;
+        Some(slot)
     }
 
     pub fn give_back(self, writer: &Writer) {
@@ -60,21 +74,22 @@ impl Slot {
         seat.taken.store(false, Release);
     }
 
-    /// The table of `MAX_NAMES` keys.
-    pub fn keys(&self) -> *mut u64 {
-        self.keys.as_mut_ptr().cast()
+    pub fn names(&self) -> *mut Names {
+        self.tables.as_mut_ptr().cast()
     }
 
     /// The key for a name. Its first use gives it a row.
     pub fn key(&mut self, writer: &Writer, name: u32) -> u64 {
-        let name = name % MAX_NAMES as u32;
-        // SAFETY: the index is inside the table, which only the slot's holder touches.
-        let known = unsafe { &mut *self.keys().add(name as usize) };
-        if *known == 0 {
-            let place = self.new_row(writer, name).unwrap_or(self.other_row);
-            *known = key::pack(key::SCOPE, name, place as u32);
+        let index = name as usize % MAX_NAMES;
+        // SAFETY: the tables begin with the names, and only the slot's holder touches them.
+        let names = unsafe { &mut *self.names() };
+        if names.keys[index] == 0 {
+            let place = self.new_row(writer, index as u32).unwrap_or(self.other_row);
+            names.keys[index] = key::pack(key::SCOPE, index as u32, place as u32);
+            // A file has at most 2^31 words.
+            names.rows[index] = place as i32 - self.other_row as i32;
         }
-        *known
+        names.keys[index]
     }
 
     fn new_row(&mut self, writer: &Writer, name: u32) -> Option<usize> {
@@ -87,17 +102,25 @@ impl Slot {
         Some(place)
     }
 
-    /// The stack block that follows this one, added if need be.
-    pub fn block_after(&mut self, writer: &Writer, current: usize) -> Option<usize> {
-        if let next @ 1.. = writer.load(current + block::NEXT) {
-            return Some(next as usize);
+    /// The places of the stack's blocks, with room for as many as it may have.
+    fn blocks(&mut self) -> &mut [u32] {
+        let count = (self.tables.len() - size_of::<Names>()) / size_of::<u32>();
+        // SAFETY: that is the rest of the tables, which only the slot's holder touches.
+        unsafe { std::slice::from_raw_parts_mut(self.names().add(1).cast(), count) }
+    }
+
+    /// The stack's block with this index. The one after the last is added if there is room.
+    pub fn stack_block(&mut self, writer: &Writer, index: usize) -> Option<usize> {
+        if index == self.stack_blocks {
+            let allowed = index < self.blocks().len() && writer.pool.0.allow_extra();
+            let new = allowed.then(|| writer.keep(block::MORE_STACK))??;
+            let last = self.blocks()[index - 1] as usize;
+            self.blocks()[index] = new as u32;
+            self.stack_blocks += 1;
+            // The links are for the reader alone.
+            writer.store(new + block::PREVIOUS, last as u64);
+            writer.store(last + block::NEXT, new as u64);
         }
-        let pool = &writer.pool.0;
-        let allowed = self.stack_blocks < pool.most_stack_blocks() && pool.allow_extra();
-        let next = allowed.then(|| writer.keep(block::MORE_STACK))??;
-        self.stack_blocks += 1;
-        writer.store(next + block::PREVIOUS, current as u64);
-        writer.store(current + block::NEXT, next as u64);
-        Some(next)
+        self.blocks().get(index).map(|place| *place as usize)
     }
 }

@@ -6,12 +6,13 @@
 //! both counts a scope and closes it.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::Writer;
 use super::counter::Counter;
-use super::slot::Slot;
+use super::slot::{Names, Slot};
 use super::word::{add, commit, get, put};
 use crate::journal::format::{
     self, BLOCK, EVENT, LINE, MAX_NAMES, STEP_NAME, block, frame, header, key, row,
@@ -20,9 +21,11 @@ use crate::journal::format::{
 /// The pointers lead into blocks that this writer holds. They are null, and so equal to their
 /// limits, while it holds none.
 pub(crate) struct ThreadWriter {
-    writer: &'static Writer,
+    writer: Arc<Writer>,
     base: *mut u64,
-    keys: *mut u64,
+    names: *const Names,
+    /// Where `Names::rows` counts from.
+    other_row: *mut u64,
     /// The next free frame, between `floor` and `ceiling`.
     top: *mut u64,
     floor: *mut u64,
@@ -37,7 +40,9 @@ pub(crate) struct ThreadWriter {
     /// Open scopes that found no room. While there are any, `floor` is `ceiling`.
     skipped: u64,
     last_stamp: u64,
+    /// The stack's block that `top` is in: its place, and its index in the stack.
     stack_block: usize,
+    stack_index: usize,
     head: [u64; LINE],
     slot: Option<Slot>,
 }
@@ -46,15 +51,15 @@ pub(crate) struct ThreadWriter {
 unsafe impl Send for ThreadWriter {}
 
 impl ThreadWriter {
-    pub(super) fn new(writer: &'static Writer, os_id: u64, name: &str) -> Self {
+    pub(super) fn new(writer: Arc<Writer>, os_id: u64, name: &str) -> Self {
         let mut head = [0; LINE];
         head[block::THREAD] = writer.add(header::THREADS, 1);
         head[block::OS_ID] = os_id;
         format::put_text(&mut head[block::THREAD_NAME], name);
         let mut this = Self {
-            writer,
             base: writer.base(),
-            keys: null_mut(),
+            names: null_mut(),
+            other_row: null_mut(),
             top: null_mut(),
             floor: null_mut(),
             ceiling: null_mut(),
@@ -65,11 +70,13 @@ impl ThreadWriter {
             skipped: 0,
             last_stamp: 0,
             stack_block: 0,
+            stack_index: 0,
             head,
-            slot: Slot::take(writer),
+            slot: Slot::take(&writer),
+            writer,
         };
-        if let Some((keys, stack)) = this.slot.as_ref().map(|slot| (slot.keys(), slot.stack)) {
-            this.keys = keys;
+        if let Some(slot @ &Slot { stack, other_row, .. }) = this.slot.as_ref() {
+            (this.names, this.other_row) = (slot.names(), this.at(other_row));
             this.sign(stack);
             this.enter(stack);
             this.top = this.floor;
@@ -77,8 +84,12 @@ impl ThreadWriter {
         this
     }
 
+    /// Stores a name and returns its id; see [`Writer::name`].
+    pub(crate) fn name(&self, text: &str) -> u32 {
+        self.writer.name(text)
+    }
+
     /// Opens a scope.
-    #[inline]
     pub(crate) fn begin(&mut self, name: u32) {
         if !(self.writer.is_counting() && self.begin_counted(name)) {
             self.begin_slowly(name);
@@ -86,7 +97,6 @@ impl ThreadWriter {
     }
 
     /// Closes the innermost scope.
-    #[inline]
     pub(crate) fn end(&mut self) {
         if self.writer.is_counting() { self.end_counted() } else { self.end_slowly() }
     }
@@ -99,7 +109,7 @@ impl ThreadWriter {
             return false;
         }
         // SAFETY: a writer with a stack has a table, and the index is inside it.
-        let key = unsafe { *self.keys.add(name as usize % MAX_NAMES) };
+        let key = unsafe { (*self.names).keys[name as usize % MAX_NAMES] };
         if key != 0 {
             let now = self.counted();
             // SAFETY: `top` is below the ceiling.
@@ -115,7 +125,7 @@ impl ThreadWriter {
         let now = self.counted();
         // SAFETY: `top` is above the floor, so there is a frame below it.
         if self.top != self.floor && now >= unsafe { get(self.top.sub(LINE).add(frame::START)) } {
-            // SAFETY: `top` is above the floor, and the scope began no later than now.
+            // SAFETY: `top` is above the floor.
             return unsafe { self.pop(now) };
         }
         self.end_slowly();
@@ -148,7 +158,7 @@ impl ThreadWriter {
             // SAFETY: a writer with a key has a stack block, and the key is its own.
             unsafe {
                 commit(guard.add(frame::KEY), key);
-                self.count(guard, (key >> 32) as u32, now.saturating_sub(started));
+                count(guard, self.at((key >> 32) as usize), now.saturating_sub(started));
                 commit(guard.add(frame::KEY), 0);
             }
             self.append(with_kind(key, key::RANGE), started, now);
@@ -224,46 +234,25 @@ impl ThreadWriter {
     }
 
     /// # Safety
-    /// `top` must be above the floor, and `now` no earlier than the start of the frame below it.
+    /// `top` must be above the floor.
     #[inline(always)]
     unsafe fn pop(&mut self, now: u64) {
-        // SAFETY: the caller vouches that there is a frame, and `push` gave it a key of this slot.
+        // SAFETY: the caller vouches that there is a frame. Whatever name it holds, the table leads
+        // to a row of this slot.
         unsafe {
             let frame = self.top.sub(LINE);
             self.top = frame;
-            // The key is read in halves, which saves the instructions that would split it.
-            let half = |index| u32::from_le(frame.add(frame::KEY).cast::<u32>().add(index).read());
-            let (what, row) = (half(0), half(1));
+            let what = u32::from_le(frame.add(frame::KEY).cast::<u32>().read());
+            let row = (*self.names).rows[(what >> 16) as usize % MAX_NAMES];
+            let row = self.other_row.offset(row as isize);
             let start = get(frame.add(frame::START));
-            let row = self.count(frame, row, now - start);
-            let self_time = get(frame.add(frame::SELF_BEFORE)).wrapping_add(now - start);
+            let duration = now.wrapping_sub(start);
+            count(frame, row, duration);
+            let self_time = get(frame.add(frame::SELF_BEFORE)).wrapping_add(duration);
             let own = self_time.wrapping_sub(std::mem::replace(&mut self.self_time, self_time));
             add(row.add(row::SELF), own);
             commit(frame.add(frame::KEY), 0);
             self.append(what, start, now);
-        }
-    }
-
-    /// Adds to a row and returns it. A reader sees no change until the frame's key is cleared.
-    ///
-    /// # Safety
-    /// The frame must be in this writer's stack and hold a key of its slot, for this row.
-    #[inline(always)]
-    unsafe fn count(&self, frame: *mut u64, row: u32, duration: u64) -> *mut u64 {
-        // SAFETY: the caller vouches for the frame and the row.
-        unsafe {
-            let row = self.base.add(row as usize);
-            frame.add(frame::UNDO).copy_from_nonoverlapping(row.add(row::COUNT), 4);
-            compiler_fence(SeqCst);
-            // The kind is the first byte of the key.
-            frame.add(frame::KEY).cast::<u8>().write_volatile(key::CLOSING);
-            compiler_fence(SeqCst);
-            add(row.add(row::COUNT), 1);
-            add(row.add(row::TOTAL), duration);
-            if duration > get(row.add(row::LONGEST)) {
-                put(row.add(row::LONGEST), duration);
-            }
-            row
         }
     }
 
@@ -322,7 +311,7 @@ impl ThreadWriter {
 
     /// The key for a name; without a slot, the record is counted as dropped instead.
     fn key(&mut self, name: u32) -> Option<u64> {
-        let key = self.slot.as_mut().map(|slot| slot.key(self.writer, name));
+        let key = self.slot.as_mut().map(|slot| slot.key(&self.writer, name));
         if key.is_none() {
             self.writer.add(header::DROPPED, 1);
         }
@@ -335,23 +324,28 @@ impl ThreadWriter {
     }
 
     fn climb(&mut self) -> bool {
-        let slot = self.slot.as_mut();
-        let Some(next) = slot.and_then(|slot| slot.block_after(self.writer, self.stack_block))
-        else {
-            return false;
-        };
-        self.enter(next);
-        self.top = self.floor;
-        true
+        let moved = self.move_to(self.stack_index + 1);
+        if moved {
+            self.top = self.floor;
+        }
+        moved
     }
 
     fn descend(&mut self) -> bool {
-        if self.slot.as_ref().is_none_or(|slot| slot.stack == self.stack_block) {
-            return false;
+        let moved = self.stack_index > 0 && self.move_to(self.stack_index - 1);
+        if moved {
+            self.top = self.ceiling;
         }
-        self.enter(self.writer.load(self.stack_block + block::PREVIOUS) as usize);
-        self.top = self.ceiling;
-        true
+        moved
+    }
+
+    fn move_to(&mut self, index: usize) -> bool {
+        let place = self.slot.as_mut().and_then(|slot| slot.stack_block(&self.writer, index));
+        if let Some(place) = place {
+            self.stack_index = index;
+            self.enter(place);
+        }
+        place.is_some()
     }
 
     fn enter(&mut self, stack_block: usize) {
@@ -368,6 +362,9 @@ impl ThreadWriter {
 impl Drop for ThreadWriter {
     /// A scope that was never closed ends with its thread.
     fn drop(&mut self) {
+        if !self.writer.is_live() {
+            return;
+        }
         if self.slot.is_some() {
             self.skipped = 0;
             self.enter(self.stack_block);
@@ -378,7 +375,28 @@ impl Drop for ThreadWriter {
         self.release_events();
         if let Some(slot) = self.slot.take() {
             self.writer.store(slot.stack + block::THREAD, 0);
-            slot.give_back(self.writer);
+            slot.give_back(&self.writer);
+        }
+    }
+}
+
+/// Adds to a row. A reader sees no change until the frame's key is cleared.
+///
+/// # Safety
+/// The frame and the row must be in blocks that the calling thread holds.
+#[inline(always)]
+unsafe fn count(frame: *mut u64, row: *mut u64, duration: u64) {
+    // SAFETY: the caller vouches for the frame and the row.
+    unsafe {
+        frame.add(frame::UNDO).copy_from_nonoverlapping(row.add(row::COUNT), 4);
+        compiler_fence(SeqCst);
+        // The kind is the first byte of the key.
+        frame.add(frame::KEY).cast::<u8>().write_volatile(key::CLOSING);
+        compiler_fence(SeqCst);
+        add(row.add(row::COUNT), 1);
+        add(row.add(row::TOTAL), duration);
+        if duration > get(row.add(row::LONGEST)) {
+            put(row.add(row::LONGEST), duration);
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Creating, reserving and locking the file on Unix.
+//! Creating, reserving, finding again and locking the file on Unix.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// A new file that only its owner can read. `O_EXCL` never follows a link.
@@ -11,14 +12,18 @@ pub fn create(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
 }
 
-/// Gives the file all its disk space now: a mapped page with none behind it raises SIGBUS.
-pub fn reserve(mut file: &File, size: u64) -> io::Result<()> {
+/// The limit on file size, if a write up to `end` would pass it. That raises SIGXFSZ, which kills.
+fn limit_below(end: u64) -> Option<libc::rlim_t> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` is a valid place for the result.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    // Growing past the limit would raise SIGXFSZ, which kills.
-    if limit.rlim_cur != libc::RLIM_INFINITY && i128::from(limit.rlim_cur) < i128::from(size) {
-        let message = format!("the file size limit (ulimit -f) is {} bytes", limit.rlim_cur);
+    Some(limit.rlim_cur).filter(|it| *it != libc::RLIM_INFINITY && i128::from(*it) < end.into())
+}
+
+/// Gives the file all its disk space now: a mapped page with none behind it raises SIGBUS.
+pub fn reserve(mut file: &File, size: u64) -> io::Result<()> {
+    if let Some(limit) = limit_below(size) {
+        let message = format!("the file size limit (ulimit -f) is {limit} bytes");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
     #[cfg(target_os = "linux")]
@@ -36,6 +41,53 @@ pub fn reserve(mut file: &File, size: u64) -> io::Result<()> {
     file.sync_data()
 }
 
+/// The way back to a file.
+pub struct Location {
+    path: CString,
+    identity: (u64, u64),
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|about| (about.dev(), about.ino()))
+}
+
+impl Location {
+    pub fn of(file: &File, path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: CString::new(path.as_os_str().as_encoded_bytes())?,
+            identity: identity(file)?,
+        })
+    }
+
+    /// `None` if the path now leads to something else. Async-signal-safe, like the next two.
+    pub fn open(&self) -> io::Result<Option<File>> {
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
+        // SAFETY: the path ends in NUL.
+        let descriptor = unsafe { libc::open(self.path.as_ptr(), libc::O_RDWR | flags) };
+        if descriptor < 0 {
+            let error = io::Error::last_os_error();
+            let other_kind = matches!(error.raw_os_error(), Some(libc::ELOOP | libc::EISDIR));
+            return if other_kind { Ok(None) } else { Err(error) };
+        }
+        // SAFETY: the new descriptor has no other owner.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        Ok((identity(&file)? == self.identity).then_some(file))
+    }
+}
+
+pub fn read_word(file: &File, place: usize) -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    file.read_exact_at(&mut bytes, 8 * place as u64).map(|()| u64::from_le_bytes(bytes))
+}
+
+pub fn write_word(file: &File, place: usize, word: u64) -> io::Result<()> {
+    let offset = 8 * place as u64;
+    match limit_below(offset + 8) {
+        Some(_) => Err(io::ErrorKind::FileTooLarge.into()),
+        None => file.write_all_at(&word.to_le_bytes(), offset),
+    }
+}
+
 /// Tells readers that this process lives, for as long as it is kept.
 pub struct Lock {
     #[cfg(target_os = "linux")]
@@ -44,14 +96,9 @@ pub struct Lock {
     _file: File,
 }
 
-pub fn lock(file: File, path: &Path) -> Option<Lock> {
+pub fn lock(_: File, location: &Location) -> Option<Lock> {
     // The lock belongs to one opening of the file, and children inherit the writer's.
-    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let again = File::options().read(true).write(true).custom_flags(flags).open(path).ok()?;
-    let identity = |file: &File| file.metadata().ok().map(|about| (about.dev(), about.ino()));
-    if identity(&again)? != identity(&file)? {
-        return None;
-    }
+    let again = location.open().ok()??;
     // SAFETY: the descriptor is open.
     let locked = unsafe { libc::flock(again.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
     locked.then(|| hold(again))?

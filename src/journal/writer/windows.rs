@@ -1,10 +1,11 @@
-//! Creating, reserving and locking the file on Windows.
+//! Creating, reserving, finding again and locking the file on Windows.
 
 use std::fs::File;
 use std::io;
 use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::FromRawHandle;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::{
@@ -16,6 +17,7 @@ use windows_sys::Win32::Security::Authorization::{
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::Win32::Storage::FileSystem::{
     CREATE_NEW, CreateFileW, FILE_FLAG_OPEN_REPARSE_POINT, FILE_SHARE_DELETE, FILE_SHARE_READ,
+    FILE_SHARE_WRITE,
 };
 
 /// A new file that only its owner can read, never through a link.
@@ -46,7 +48,8 @@ pub fn create(path: &Path) -> io::Result<File> {
         let handle = CreateFileW(
             path.as_ptr(),
             GENERIC_READ | GENERIC_WRITE,
-            FILE_SHARE_READ | FILE_SHARE_DELETE,
+            // An ending that comes after the session is written through another handle.
+            FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
             &security,
             CREATE_NEW,
             FILE_FLAG_OPEN_REPARSE_POINT,
@@ -63,11 +66,35 @@ pub fn reserve(file: &File, size: u64) -> io::Result<()> {
     file.set_len(size)
 }
 
+/// The way back to a file. Only its contents tell whether it is still the same one.
+pub struct Location(PathBuf);
+
+impl Location {
+    pub fn of(_: &File, path: &Path) -> io::Result<Self> {
+        Ok(Self(path.to_owned()))
+    }
+
+    pub fn open(&self) -> io::Result<Option<File>> {
+        let mut options = File::options();
+        options.read(true).write(true).custom_flags(FILE_FLAG_OPEN_REPARSE_POINT);
+        options.open(&self.0).map(Some)
+    }
+}
+
+pub fn read_word(file: &File, place: usize) -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    file.seek_read(&mut bytes, 8 * place as u64).map(|_| u64::from_le_bytes(bytes))
+}
+
+pub fn write_word(file: &File, place: usize, word: u64) -> io::Result<()> {
+    file.seek_write(&word.to_le_bytes(), 8 * place as u64).map(drop)
+}
+
 /// Tells readers that this process lives: they can see that the file is open for writing.
 pub struct Lock {
     _file: File,
 }
 
-pub fn lock(file: File, _: &Path) -> Option<Lock> {
+pub fn lock(file: File, _: &Location) -> Option<Lock> {
     Some(Lock { _file: file })
 }

@@ -1,6 +1,6 @@
 //! What macOS and FreeBSD do their own way.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
@@ -24,6 +24,45 @@ pub(crate) fn thread_id() -> u64 {
 pub(crate) fn thread_id() -> u64 {
     // SAFETY: the call takes nothing and cannot fail.
     unsafe { libc::pthread_getthreadid_np() as u64 }
+}
+
+/// Names the calling thread for `has_thread_ended`. Never 0.
+pub(crate) fn thread_identity() -> u64 {
+    super::thread_token() as u64
+}
+
+/// These systems have no `/proc` and no safe way to ask after a thread. So this and the next three
+/// know and do nothing.
+pub(super) fn is_thread_listed(_identity: u64) -> Option<bool> {
+    None
+}
+
+pub(super) fn status_if_only(_ours: impl Fn() -> i32) -> Option<i32> {
+    None
+}
+
+pub(super) fn exit_thread_unless_zero(_status: i32) {}
+
+pub(crate) fn any_other_thread_masks(_test: impl Fn(u64) -> bool) -> bool {
+    false
+}
+
+#[cfg(target_os = "macos")]
+pub(super) fn set_thread_name(name: &CStr) {
+    // SAFETY: the name ends in NUL.
+    unsafe { libc::pthread_setname_np(name.as_ptr()) };
+}
+
+#[cfg(target_os = "freebsd")]
+pub(super) fn set_thread_name(name: &CStr) {
+    // SAFETY: the name ends in NUL.
+    unsafe { libc::pthread_set_name_np(libc::pthread_self(), name.as_ptr()) };
+}
+
+/// Takes a signal of the set, which the caller has seen to be pending.
+pub(super) fn dequeue(set: &libc::sigset_t) -> bool {
+    // SAFETY: the set is initialised, and the number is writable.
+    unsafe { libc::sigwait(set, &mut 0) == 0 }
 }
 
 pub(crate) fn is_main_thread() -> bool {
@@ -58,6 +97,14 @@ pub(super) fn environ() -> *mut *mut *mut c_char {
 pub(crate) fn was_sent(info: &libc::siginfo_t) -> bool {
     const SI_USER: c_int = 0x10001;
     info.si_code == 0 || info.si_code >= SI_USER
+}
+
+/// These systems do not say which thread of the process sent a signal.
+///
+/// # Safety
+/// Nothing is needed here; Linux reads the context.
+pub(crate) unsafe fn was_sent_by_this_thread(_: &libc::siginfo_t, _context: *mut c_void) -> bool {
+    true
 }
 
 /// These systems cannot send a signal with its fault address.

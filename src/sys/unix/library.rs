@@ -10,6 +10,14 @@ use libloading::os::unix;
 
 use crate::sys::Address;
 
+pub(crate) const C_LIBRARY: &str = if cfg!(target_env = "gnu") {
+    "libc.so.6"
+} else if cfg!(target_os = "freebsd") {
+    // The threads library has a `sigaction` of its own, which must not be passed by.
+    "libthr.so.3"
+} else {
+    "libc.so"
+};
 pub(crate) const CUDA_DRIVER: &str = "libcuda.so.1";
 pub(crate) const CUDA_RUNTIMES: &[&str] =
     &["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];

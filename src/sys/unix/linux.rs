@@ -1,8 +1,11 @@
 //! What Linux does its own way.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
+
+pub(crate) use super::procfs::any_other_thread_masks;
+pub(super) use super::procfs::status_if_only;
 
 /// Sleeps while `word` holds `expected`, at most for `timeout`. May return early.
 pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Duration) {
@@ -24,6 +27,39 @@ pub(crate) fn wake(word: &AtomicU32) {
 pub(crate) fn thread_id() -> u64 {
     // SAFETY: `gettid` takes nothing and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u64 }
+}
+
+/// Names the calling thread for `has_thread_ended`. Never 0.
+pub(crate) fn thread_identity() -> u64 {
+    thread_id()
+}
+
+/// Whether the kernel still has this thread of the process.
+pub(super) fn is_thread_listed(identity: u64) -> Option<bool> {
+    // SAFETY: the call takes plain values, signal 0 is never sent, and `errno` is this thread's.
+    unsafe {
+        let listed = libc::syscall(libc::SYS_tgkill, libc::getpid(), identity as c_int, 0) == 0;
+        (listed || *errno() == libc::ESRCH).then_some(listed)
+    }
+}
+
+pub(super) fn set_thread_name(name: &CStr) {
+    // SAFETY: the name ends in NUL.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+}
+
+/// Ends the calling thread with a status that returning from its function cannot give.
+pub(super) fn exit_thread_unless_zero(status: i32) {
+    if status != 0 {
+        // SAFETY: the program has no thread left that could miss this one's clean-up.
+        unsafe { libc::syscall(libc::SYS_exit, status) };
+    }
+}
+
+/// Takes one pending signal of the set, and never waits for one.
+pub(super) fn dequeue(set: &libc::sigset_t) -> bool {
+    // SAFETY: the set is initialised, and all zeroes are a timeout of nothing.
+    unsafe { libc::sigtimedwait(set, std::ptr::null_mut(), &std::mem::zeroed()) > 0 }
 }
 
 pub(crate) fn is_main_thread() -> bool {
@@ -52,6 +88,38 @@ pub(super) fn environ() -> *mut *mut *mut c_char {
 /// Whether a signal was sent, by `kill` or `raise`, rather than caused by an instruction.
 pub(crate) fn was_sent(info: &libc::siginfo_t) -> bool {
     info.si_code <= 0
+}
+
+/// Whether a signal that this process sent came from the thread that it interrupted. One from
+/// `raise` names that thread. One from `kill` does not, but the thread is then just leaving the call.
+///
+/// # Safety
+/// `context` is null or the kernel's, for this signal.
+pub(crate) unsafe fn was_sent_by_this_thread(info: &libc::siginfo_t, context: *mut c_void) -> bool {
+    // SAFETY: the caller vouches for the pointer.
+    let context = unsafe { context.cast::<libc::ucontext_t>().as_ref() };
+    info.si_code == libc::SI_TKILL || context.is_none_or(|it| has_just_sent(it, info.si_signo))
+}
+
+/// Whether the registers show a system call that has succeeded, with the signal as its second argument.
+#[cfg(target_arch = "x86_64")]
+fn has_just_sent(context: &libc::ucontext_t, signal: c_int) -> bool {
+    let register = |index: c_int| context.uc_mcontext.gregs[index as usize];
+    // The `syscall` instruction leaves its return address in RCX.
+    register(libc::REG_RCX) == register(libc::REG_RIP)
+        && (register(libc::REG_RAX), register(libc::REG_RSI) as c_int) == (0, signal)
+}
+
+#[cfg(target_arch = "aarch64")]
+fn has_just_sent(context: &libc::ucontext_t, signal: c_int) -> bool {
+    let registers = &context.uc_mcontext.regs;
+    [libc::SYS_kill, libc::SYS_rt_sigqueueinfo].contains(&(registers[8] as _))
+        && (registers[0], registers[1] as c_int) == (0, signal)
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn has_just_sent(_: &libc::ucontext_t, _: c_int) -> bool {
+    true
 }
 
 /// Whether this is qemu-user, which has no robust futex lists. Async-signal-safe.

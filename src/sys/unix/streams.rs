@@ -2,24 +2,17 @@
 
 use std::time::Instant;
 
-pub(crate) enum Streams {
-    All,
-    /// Streams that cannot be told from the program's, and so are left until the finish.
-    Unknown,
-}
+pub(crate) struct Streams;
 
 impl Streams {
-    pub(crate) fn opened_by(work: impl FnOnce()) -> Self {
-        work();
-        Self::Unknown
+    /// No stream can be found here, so there is always doubt.
+    pub(crate) fn of_library(_: &str, _: bool, load: impl FnOnce()) -> (Self, bool) {
+        load();
+        (Self, true)
     }
 
-    /// This can wait for a thread that is reading a stream.
-    pub(crate) fn flush(&self, _deadline: Instant) {
-        if let Self::All = self {
-            // SAFETY: null stands for all streams.
-            unsafe { libc::fflush(std::ptr::null_mut()) };
-        }
+    pub(crate) fn flush(&self, _deadline: Instant) -> bool {
+        true
     }
 
     pub(crate) fn forget_inherited(&self) {}

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use windows_sys::Win32::System::Threading::{ExitProcess, GetCurrentProcess, TerminateProcess};
 
 use super::imports::Import;
-use super::library::{executable, this_module};
+use super::library::{Library, executable, this_module};
 
 /// Given the exit status, where it is known.
 type Hook = fn(Option<i32>);
@@ -32,6 +32,7 @@ pub(crate) fn at_exit(hook: Hook) {
         if this_module() != executable() {
             intercept::<1>(executable());
         }
+        hook_quick_exit();
     }
     repeat_exit_hook();
 }
@@ -59,10 +60,21 @@ pub(crate) fn repeat_exit_hook() {
     unsafe extern "C" {
         safe fn atexit(hook: extern "C" fn()) -> c_int;
     }
-    extern "C" fn without_status() {
-        run_hook(None);
-    }
     atexit(without_status);
+}
+
+/// Of Windows' two C libraries, only the newer has `quick_exit`.
+fn hook_quick_exit() {
+    type AtQuickExit = unsafe extern "C" fn(extern "C" fn()) -> c_int;
+    let library = Library::loaded("ucrtbase.dll");
+    if let Some(register) = library.and_then(|library| library.symbol(c"_crt_at_quick_exit")) {
+        // SAFETY: that is the function's type, and our module stays loaded.
+        unsafe { crate::sys::typed::<AtQuickExit>(register)(without_status) };
+    }
+}
+
+extern "C" fn without_status() {
+    run_hook(None);
 }
 
 fn run_hook(status: Option<i32>) {
@@ -92,6 +104,9 @@ pub(crate) fn exit_past_hook(status: i32) -> ! {
     // SAFETY: the call takes a plain value.
     unsafe { ExitProcess(status as u32) }
 }
+
+/// The keeper's way out, for a thread that is stuck in our hook or a program that has none left.
+pub(crate) use {exit_past_hook as exit_for_program, exit_past_hook as take_over_exit};
 
 /// Ends the process at once, running no hook.
 pub(crate) fn exit_now(status: i32) -> ! {

@@ -3,20 +3,21 @@
 mod exit;
 mod imports;
 mod library;
+mod stderr;
 pub(crate) mod streams;
+mod thread;
 
 pub(crate) use exit::*;
 pub(crate) use library::*;
+pub(crate) use stderr::write_stderr;
+pub(crate) use thread::*;
 
 use std::cell::Cell;
-use std::io;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{HANDLE, LocalFree};
-use windows_sys::Win32::Storage::FileSystem::WriteFile;
-use windows_sys::Win32::System::Console::{GetStdHandle, STD_ERROR_HANDLE, WriteConsoleW};
 use windows_sys::Win32::System::Threading::{
     GetCurrentThread, GetCurrentThreadId, WaitOnAddress, WakeByAddressAll,
 };
@@ -66,10 +67,6 @@ pub(crate) fn thread_name() -> String {
     }
 }
 
-pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
-}
-
 /// Calls `callback` when this thread ends, but not at the end of the process.
 ///
 /// Where Rust emulates thread-locals, it destroys the newest first. So the callback still finds
@@ -88,7 +85,10 @@ pub(crate) fn at_thread_exit(callback: fn()) {
 }
 
 /// Windows has no signal that waits for a thread.
-pub(crate) fn take_pending_signals() {}
+pub(crate) fn handle_pending_signals() {}
+
+/// Nor can a thread block the exceptions that it causes.
+pub(crate) fn accept_mapping_faults() {}
 
 /// Windows has no `fork`.
 pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn()) {}
@@ -112,21 +112,4 @@ pub(crate) fn owns_run(claim: bool) -> bool {
         unsafe { std::env::set_var(NAME, std::process::id().to_string()) };
     }
     true
-}
-
-/// Writes one line to standard error with no lock or allocation.
-pub(crate) fn write_stderr(text: &[u8]) {
-    // A console would read bytes in its own code page.
-    let (mut wide, mut length, mut written) = ([0_u16; 2048], 0, 0);
-    let units = text.utf8_chunks().flat_map(|chunk| chunk.valid().encode_utf16());
-    for (place, unit) in wide.iter_mut().zip(units) {
-        (*place, length) = (unit, length + 1);
-    }
-    // SAFETY: both buffers are valid for the lengths given, and a bad handle only fails the calls.
-    unsafe {
-        let stderr = GetStdHandle(STD_ERROR_HANDLE);
-        if WriteConsoleW(stderr, wide.as_ptr(), length, &mut written, null_mut()) == 0 {
-            WriteFile(stderr, text.as_ptr(), text.len() as u32, &mut written, null_mut());
-        }
-    }
 }

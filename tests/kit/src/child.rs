@@ -121,6 +121,13 @@ impl Child {
         panic!("{} never printed {prefix:?}\n{}", self.label, self.output());
     }
 
+    /// Waits for this line on standard error, and skips those before it.
+    #[track_caller]
+    pub fn expect_message(&mut self, message: &str) {
+        let mut lines = std::iter::from_fn(|| self.stderr.recv_timeout(self.time_left()).ok());
+        assert!(lines.any(|line| line.trim() == message), "{} never said {message:?}", self.label);
+    }
+
     /// Writes one line to the child's standard input.
     pub fn say(&mut self, line: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();
@@ -190,10 +197,12 @@ mod os {
 
     pub fn isolate(command: &mut std::process::Command) {
         let prepare = || {
-            let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-            // SAFETY: both calls take plain values and are async-signal-safe.
+            let mut core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+            // SAFETY: the calls take plain values and are async-signal-safe.
             unsafe {
-                libc::setrlimit(libc::RLIMIT_CORE, &none);
+                // The hard limit stays, for the test of core dumps.
+                libc::getrlimit(libc::RLIMIT_CORE, &mut core);
+                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, ..core });
                 // A shell leaves these ignored in a background job, and children inherit that.
                 for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
                     libc::signal(signal, libc::SIG_DFL);

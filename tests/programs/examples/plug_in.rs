@@ -7,3 +7,15 @@ extern "C" fn start_session() {
         profguard::scope!("plug-in");
     }
 }
+
+#[used]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+static ON_LOAD: extern "C" fn() = on_load;
+
+/// With `PLUG_IN_STARTS_ON_LOAD`, the session starts while the loader holds its lock.
+extern "C" fn on_load() {
+    if std::env::var_os("PLUG_IN_STARTS_ON_LOAD").is_some() {
+        start_session();
+    }
+}

@@ -19,6 +19,13 @@ pub fn number(word: &str, default: usize) -> usize {
     rest.nth(1).map_or(default, |number| number.parse().unwrap())
 }
 
+/// Does what the endings on the command line need before a session starts.
+pub fn prepare_endings() {
+    let endings =
+        std::env::args().filter_map(|word| endings::find(word.trim_start_matches("end:")));
+    endings.for_each(|ending| (ending.prepare)());
+}
+
 /// Ends the process in the way of that name.
 pub fn end(name: &str) {
     (endings::find(name).unwrap().happen)();

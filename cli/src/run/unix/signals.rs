@@ -9,10 +9,21 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
-use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 
-/// Those that a session finishes on.
-const PASSED_ON: [i32; 7] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU];
+/// Those that a session finishes on, and that people and launchers send to end a program.
+const PASSED_ON: &[i32] = &[
+    SIGINT,
+    SIGTERM,
+    SIGHUP,
+    SIGQUIT,
+    SIGUSR1,
+    SIGUSR2,
+    SIGXCPU,
+    SIGALRM,
+    #[cfg(target_os = "linux")]
+    libc::SIGPWR,
+];
 
 static WRITER: AtomicI32 = AtomicI32::new(-1);
 
@@ -42,7 +53,7 @@ impl Signals {
         // SAFETY: the structures are plain data, and `record` is async-signal-safe.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            for signal in PASSED_ON.into_iter().chain([SIGCHLD]) {
+            for signal in PASSED_ON.iter().copied().chain([SIGCHLD]) {
                 libc::sigaction(signal, null(), &mut action);
                 // What `nohup` ignores for us stays ignored for the program.
                 if signal == SIGCHLD || action.sa_sigaction != libc::SIG_IGN {
@@ -94,7 +105,7 @@ impl Witness {
             cat.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let prepare = || {
                 forbid_core_dump();
-                for signal in PASSED_ON {
+                for &signal in PASSED_ON {
                     // SAFETY: restoring the default action takes plain values.
                     unsafe { libc::signal(signal, libc::SIG_DFL) };
                 }
@@ -120,7 +131,7 @@ impl Witness {
             // A witness dies only once, and there may be no `cat`. If in doubt, never repeat Ctrl-C.
             _ => verdict == Some(Some(signal)) || signal == SIGINT,
         };
-        let arrived = PASSED_ON.into_iter().filter(|&signal| arrived.contains(&(signal as u8)));
+        let arrived = PASSED_ON.iter().copied().filter(|&signal| arrived.contains(&(signal as u8)));
         arrived.map(|signal| (signal, to_group(signal))).collect()
     }
 

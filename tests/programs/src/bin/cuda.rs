@@ -3,6 +3,7 @@
 
 #[cfg(unix)]
 pub fn main() {
+    test_programs::prepare_endings();
     script::Script::default().run(&mut std::env::args().skip(1).collect::<Vec<_>>().into_iter());
 }
 

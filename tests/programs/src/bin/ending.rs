@@ -6,6 +6,7 @@ use std::sync::{Arc, Barrier};
 use test_programs::{argument, end, flag, number, work};
 
 fn main() -> Result<(), profguard::Error> {
+    test_programs::prepare_endings();
     let builder = profguard::Session::builder();
     let builder = if flag("--capture") { builder.paused() } else { builder };
     let _session = if flag("--unguarded") { None } else { Some(builder.start()?) };

@@ -20,6 +20,8 @@ fn main() {
     for (thread, witness) in witnesses.iter().enumerate() {
         let (outer, inner) = (format!("outer {thread}"), format!("inner {thread}"));
         let work = move || {
+            // So that the journal lists the thread, even if all its events have been overwritten.
+            let _alive = Scope::named("alive");
             for round in 0u64.. {
                 let scope = Scope::named(&outer);
                 drop(Scope::named(&inner));
@@ -29,6 +31,9 @@ fn main() {
             }
         };
         std::thread::Builder::new().name(thread.to_string()).spawn(work).unwrap();
+    }
+    while witnesses.iter().any(|witness| witness.load(Ordering::SeqCst) == 0) {
+        std::thread::yield_now();
     }
     println!("ready");
     std::thread::sleep(Duration::from_micros(args[2].parse().unwrap()));

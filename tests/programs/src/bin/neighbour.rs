@@ -148,10 +148,6 @@ mod unix {
                 });
                 Box::new(|| end("term"))
             }
-            "race" => Box::new(|| {
-                send(libc::SIGTERM);
-                end(&argument(2));
-            }),
             "fork" => Box::new(fork),
             "spawn" => Box::new(|| {
                 let mut child = std::process::Command::new(argument(2));

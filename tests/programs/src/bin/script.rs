@@ -25,6 +25,7 @@ fn together<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
 }
 
 fn main() -> Result<(), profguard::Error> {
+    test_programs::prepare_endings();
     let mut builder = Session::builder();
     let mut session = None;
     let mut guards: HashMap<String, Box<dyn Any + Send>> = HashMap::new();
@@ -84,6 +85,8 @@ fn main() -> Result<(), profguard::Error> {
             "stray" => _ = std::thread::spawn(|| test_programs::work(1)),
             "pid" => println!("pid {}", std::process::id()),
             "ready" => test_programs::ready(),
+            #[cfg(unix)]
+            "raise-int" => signal_hook::low_level::raise(libc::SIGINT).unwrap(),
             "end" => test_programs::end(word),
             _ => panic!("unknown step {step}"),
         }

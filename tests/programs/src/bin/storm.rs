@@ -2,15 +2,15 @@
 //! moments: from before `start` to the middle of the finish. Each ending is announced on standard
 //! output just before it happens, so that the test knows which statuses are fair.
 
-#[cfg(not(unix))]
+#[cfg(not(target_os = "linux"))]
 fn main() {}
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 fn main() {
     unix::main();
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod unix {
     use std::alloc::{GlobalAlloc, Layout, System};
     use std::any::Any;
@@ -54,8 +54,10 @@ mod unix {
         unsafe { libc::write(1, line.as_ptr().cast(), line.len()) };
     }
 
-    const SIGNALS: [&str; 3] = ["term\n", "int\n", "hup\n"];
-    const CRASHES: [&str; 2] = ["abort\n", "segv\n"];
+    const SIGNALS: [&str; 6] = ["term\n", "int\n", "hup\n", "alrm\n", "io\n", "pwr\n"];
+    const CRASHES: [&str; 4] = ["abort\n", "segv\n", "trap\n", "sys\n"];
+    const SELF_MADE: [&str; 4] = ["raise-term\n", "pipe\n", "xfsz\n", "heap\n"];
+    const EXITS: [&str; 2] = ["exit\n", "quick-exit\n"];
 
     fn end(ending: &'static str) {
         announce(ending);
@@ -63,6 +65,10 @@ mod unix {
             "term\n" => libc::SIGTERM,
             "int\n" => libc::SIGINT,
             "hup\n" => libc::SIGHUP,
+            "alrm\n" => libc::SIGALRM,
+            "io\n" => libc::SIGIO,
+            "pwr\n" => libc::SIGPWR,
+            "sys\n" => return signal_hook::low_level::raise(libc::SIGSYS).unwrap(),
             "heap\n" => return corrupt_the_heap(),
             _ => return test_programs::end(ending.trim()),
         };
@@ -135,13 +141,15 @@ mod unix {
 
     pub fn main() {
         let mut random = Rng::with_seed(test_programs::argument(1).parse().unwrap());
-        for _ in 0..random.u8(1..=2) {
-            let ending =
-                random.choice([&SIGNALS[..], &CRASHES, &["exit\n", "heap\n"]].concat()).unwrap();
+        (test_programs::endings::find("pipe").unwrap().prepare)();
+        // C allows `quick_exit` to be called only once.
+        let all = [&SIGNALS[..], &CRASHES, &SELF_MADE, &EXITS, &EXITS[..1]].concat();
+        let count = random.usize(1..=2);
+        for ending in random.choose_multiple(all, count) {
             let limit = random.choice([300, 3000, 12_000]).unwrap();
             let delay = Duration::from_micros(random.u64(..limit));
             // Loading a library while another thread exits is not safe in C, with us or without.
-            let early = random.u8(..4) == 0 && ending != "exit\n";
+            let early = random.u8(..4) == 0 && !EXITS.contains(&ending);
             std::thread::spawn(move || {
                 while !early && !STARTED.load(SeqCst) {
                     std::thread::yield_now();

@@ -1,0 +1,93 @@
+//! One call of our handler, and what the kernel says of it. All of this is async-signal-safe.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+use libc::{SIG_DFL, sigaction, siginfo_t};
+
+use super::action;
+use super::chain::{Handler, Link};
+use crate::signals::Kind;
+use crate::sys;
+
+pub(super) struct Delivery {
+    pub(super) link: &'static Link,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+    /// A later handler with one argument calls us with one, and the others are then garbage.
+    genuine: bool,
+}
+
+impl Delivery {
+    pub(super) fn new(link: &'static Link, info: *mut siginfo_t, context: *mut c_void) -> Self {
+        let genuine = action::exchange(link.signal, None).sa_flags & libc::SA_SIGINFO != 0;
+        Self { link, info, context, genuine }
+    }
+
+    fn info(&self) -> Option<&siginfo_t> {
+        // SAFETY: if genuine, it is null or the kernel's record, which lives while the handler runs.
+        if self.genuine { unsafe { self.info.as_ref() } } else { None }
+    }
+
+    /// The interrupted thread's registers, or null.
+    pub(super) fn context(&self) -> *mut c_void {
+        if self.genuine { self.context } else { null_mut() }
+    }
+
+    /// Lets a fault or a trap do what it would have done without us, once the handler returns.
+    pub(super) fn resend(&self) {
+        self.link.step_aside();
+        // A fault's instruction runs again, but by now its address may have become valid.
+        let queued = !self.was_sent() && self.info().is_some_and(sys::send_again);
+        if self.was_sent() || !queued && self.link.kind == Kind::Trap {
+            self.link.raise();
+        }
+    }
+
+    pub(super) fn was_sent(&self) -> bool {
+        self.link.signal == libc::SIGABRT || self.info().is_some_and(sys::was_sent)
+    }
+
+    pub(super) fn is_from_this_process(&self) -> bool {
+        // SAFETY: the field is a plain number in every record.
+        self.info().is_none_or(|info| unsafe { info.si_pid() } as u32 == std::process::id())
+    }
+
+    /// Whether the interrupted thread has itself sent this signal, or made the write that raised it.
+    pub(super) fn is_from_this_thread(&self) -> bool {
+        // SAFETY: the context is null or the kernel's.
+        let by_thread = |info| unsafe { sys::was_sent_by_this_thread(info, self.context()) };
+        self.is_from_this_process()
+            && (self.link.kind == Kind::FailedWrite
+                || self.was_sent() && self.info().is_some_and(by_thread))
+    }
+
+    /// 0 for a signal that was sent.
+    pub(super) fn fault_address(&self) -> u64 {
+        // SAFETY: the field is a plain address in every record.
+        self.info()
+            .filter(|_| !self.was_sent())
+            .map_or(0, |info| unsafe { info.si_addr() }.addr() as u64)
+    }
+
+    /// The handler may leave by a jump, so the caller must hold nothing that needs dropping.
+    pub(super) fn call_previous(&self) {
+        let sigaction { sa_sigaction: handler, sa_flags, .. } = self.link.take_previous();
+        if handler == SIG_DFL {
+            return;
+        }
+        // SAFETY: `install` never keeps SIG_IGN, so this is a function, and the flag tells its type.
+        // We call it where the kernel would have.
+        unsafe {
+            if sa_flags & libc::SA_SIGINFO == 0 {
+                std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(self.link.signal);
+            } else {
+                std::mem::transmute::<usize, Handler>(handler)(
+                    self.link.signal,
+                    self.info,
+                    self.context,
+                );
+            }
+        }
+    }
+}
