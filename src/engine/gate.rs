@@ -8,17 +8,15 @@ use super::atomic::{AtomicU32, Ordering, fence};
 
 const CLOSED: u32 = 1;
 const VACANT: u32 = 2;
-/// Set in every state, so that other words can hold a state or a small number that is none.
-const DOOR: u32 = 4;
 /// The bits above the flags count down from this, once for each entry that is under way.
-const EMPTY: u32 = 8;
+const EMPTY: u32 = 4;
 
 /// One thread's way through the gate.
 pub(super) struct Door(pub(super) AtomicU32);
 
 impl Door {
     /// The two states in which a door can start.
-    pub(super) const OPEN: u32 = DOOR | EMPTY;
+    pub(super) const OPEN: u32 = EMPTY;
     pub(super) const SHUT: u32 = Self::OPEN | CLOSED;
 
     /// False if the door is closed, or the owner is already inside: the allocator may use a scope

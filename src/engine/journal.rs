@@ -16,12 +16,13 @@ use crate::{log, sys};
 
 /// How scopes may write to the journal: one of the three constants below.
 static MODE: ClearedOnFork<AtomicU32> = ClearedOnFork(AtomicU32::new(NOT_OURS));
-/// There is none, or it is the parent process's.
+/// There is none, or it is the parent process's. A door is 0 only with its owner inside, from where
+/// nothing leads to the fast path in this mode.
 const NOT_OURS: u32 = 0;
 /// The fast path needs an open door and a usable cycle counter. The mode is `Door::OPEN` only while
 /// the counter is usable, so comparing a door with the mode checks both.
 const FAST: u32 = Door::OPEN;
-const SLOW: u32 = 1;
+const SLOW: u32 = 1 << 31;
 
 /// The state that a door must have for the fast path. Unless that is open, no door has it.
 #[inline(always)]

@@ -107,12 +107,13 @@ fn enter<const SINKS: Sinks>(site: &'static Site) -> Entered {
 }
 
 /// # Safety
-/// As for [`Slot::pass_to_leave`].
+/// As for [`Slot::pass`].
 #[inline(never)]
 unsafe fn leave<const SINKS: Sinks>(slot: &'static Slot) {
     // SAFETY: as the caller promises.
-    if let Some(mut pass) = unsafe { slot.pass_to_leave() } {
-        pass.local().end(SINKS);
+    match unsafe { slot.pass() } {
+        Some(mut pass) => pass.local().end(SINKS),
+        None => slot.count_guards(-1),
     }
 }
 
@@ -130,7 +131,7 @@ fn enter_journal(site: &'static Site) -> Entered {
 }
 
 /// # Safety
-/// As for [`Slot::pass_to_leave`].
+/// As for [`Slot::pass`].
 pub(super) unsafe fn leave_journal(slot: &'static Slot) {
     // SAFETY: as the caller promises, and the journal's writer does not allocate.
     unsafe {
@@ -175,8 +176,10 @@ impl Scope {
     fn end(&self) -> Option<()> {
         let (slot, name, sinks) = self.open?;
         // SAFETY: the guard cannot leave its thread, and a slot with guards is not vacated.
-        let mut pass = unsafe { slot.pass_to_leave() }?;
-        pass.local().end_named(name, sinks);
+        match unsafe { slot.pass() } {
+            Some(mut pass) => pass.local().end_named(name, sinks),
+            None => slot.count_guards(-1),
+        }
         Some(())
     }
 }

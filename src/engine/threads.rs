@@ -102,24 +102,10 @@ impl Slot {
         self.door.enter().then(|| Pass { slot: self, _thread: PhantomData })
     }
 
-    /// The same for a guard that is being dropped, which is counted as gone if there is no pass.
-    ///
-    /// # Safety
-    /// As for `pass`, and the guard does not use the slot again.
-    #[inline(always)]
-    pub(super) unsafe fn pass_to_leave(&'static self) -> Option<Pass> {
-        // SAFETY: as the caller promises.
-        let pass = unsafe { self.pass() };
-        if pass.is_none() {
-            self.count_guards(-1);
-        }
-        pass
-    }
-
-    /// Only the owner may call this.
+    /// Notes guards that the depth does not count. Only the owner may call this.
     #[cold]
     #[inline(never)]
-    fn count_guards(&self, change: isize) {
+    pub(super) fn count_guards(&self, change: isize) {
         self.extra_guards.set(self.extra_guards.get() + change);
         if self.given_up.get() && self.extra_guards.get() == 0 {
             self.vacate();

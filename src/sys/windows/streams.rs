@@ -44,10 +44,8 @@ impl CLibrary {
         let opened = [(); 4].map(|()| unsafe { (self.open)(c"NUL".as_ptr(), c"r".as_ptr()) });
         let opened = opened.into_iter().filter(|stream| !stream.is_null());
         // SAFETY: we have just opened the stream.
-        opened
-            .inspect(|stream| _ = unsafe { (self.close)(*stream) })
-            .map(|it| it as usize)
-            .collect()
+        let close = |stream: &*mut c_void| _ = unsafe { (self.close)(*stream) };
+        opened.inspect(close).map(|stream| stream as usize).collect()
     }
 }
 
