@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::engine;
+use crate::link::calls::Scope;
 
 /// Adds [`profiled`](Self::profiled) to every future.
 ///
@@ -67,7 +67,7 @@ impl<F: Future> Future for Profiled<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let _scope = engine::spans::scope(self.name);
+        let _scope = Scope::new(self.name, true);
         // SAFETY: nothing moves the field: `Profiled` has no `Drop`, no `Unpin` of its own and no
         // method that hands the field out.
         unsafe { self.map_unchecked_mut(|this| &mut this.future) }.poll(context)

@@ -38,40 +38,51 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 #![cfg_attr(inert, allow(dead_code))]
 
-mod config;
-mod control;
+// The public guards.
+mod builder;
+mod collection;
 pub mod cuda;
-mod error;
+mod function;
 mod future;
-pub mod journal;
-mod markers;
 mod module;
-mod report;
 mod scope;
-mod selection;
-mod session;
-mod signals;
 #[cfg(feature = "tracing")]
 pub mod tracing;
 
+// The layers below them, from the top down; see docs/design.md.
+mod link;
+
 #[cfg(not(inert))]
-mod backend;
+mod session;
+
+#[cfg(not(inert))]
+mod control;
 #[cfg(not(inert))]
 mod ending;
-#[cfg_attr(inert, path = "inert.rs")]
-mod engine;
 #[cfg(not(inert))]
-mod log;
+mod record;
+
+pub mod journal;
 #[cfg(not(inert))]
+mod profiler;
+
+mod base;
 mod sys;
 
-pub use control::{Capture, Pause, capture, detach, exit, flush, pause, step};
-pub use error::Error;
+pub use base::error::Error;
+pub use base::report::{Outcome, Report};
+pub use base::selection::Selection;
+pub use builder::{Builder, Session};
+pub use collection::{Capture, Pause, capture, detach, exit, flush, pause, step};
+pub use function::Function;
 pub use future::{FutureExt, Profiled};
 pub use module::Module;
-pub use report::{Outcome, Report};
 #[doc(hidden)]
 pub use scope::Site as __Site;
 pub use scope::{Range, Scope};
-pub use selection::Selection;
-pub use session::{Builder, Session};
+
+/// For the `profguard` command only. It may change in any release.
+#[doc(hidden)]
+pub mod __command {
+    pub use crate::base::search::{find_command, is_executable, numbers};
+}

@@ -1,11 +1,12 @@
 //! Code that the system's loader never saw.
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-use crate::{Error, engine};
+use crate::Error;
+use crate::link::calls::{self, Registration};
 
 /// Tells the profilers which file some code in memory came from, until it is dropped.
 ///
@@ -28,7 +29,7 @@ use crate::{Error, engine};
 /// ```
 #[must_use = "the module is unloaded when this is dropped: write `let _module = ...`"]
 pub struct Module {
-    _registration: engine::Module,
+    _registration: Registration,
 }
 
 impl Module {
@@ -41,8 +42,26 @@ impl Module {
     /// # Errors
     /// If the range is empty or `path` is not a file, whether or not a profiler is attached.
     pub fn register(path: impl AsRef<Path>, addresses: Range<usize>) -> Result<Self, Error> {
-        Ok(Self { _registration: engine::Module::register(path.as_ref(), addresses)? })
+        let path = path.as_ref();
+        if !calls::has_engine() {
+            return Ok(Self { _registration: Registration::default() });
+        } else if addresses.is_empty() {
+            return Err(Error::ModuleRange { path: path.into(), addresses });
+        }
+        let file =
+            locate(path).map_err(|source| Error::ModuleFile { path: path.into(), source })?;
+        Ok(Self { _registration: Registration::module(&file, addresses) })
     }
+}
+
+/// The absolute path of a file, since profilers open it later and from another folder.
+fn locate(path: &Path) -> io::Result<PathBuf> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+    }
+    // On Windows, few profilers take the `\\?\` form.
+    let real = (!cfg!(windows)).then(|| path.canonicalize().ok()).flatten();
+    real.map_or_else(|| std::path::absolute(path), Ok)
 }
 
 impl fmt::Debug for Module {

@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use crate::engine;
+use crate::base::abi;
+use crate::link::calls;
 
 /// A named range from here to the end of the block. The name is a constant; for others see
 /// [`Scope::named`].
@@ -62,33 +62,32 @@ macro_rules! __site {
 
 /// A macro's call site, which caches the profilers' handles for its name.
 #[doc(hidden)]
-pub struct Site(engine::Site);
+pub struct Site(abi::Site);
 
 /// The guard behind `scope!`.
 #[doc(hidden)]
 pub struct Entered {
-    _open: engine::Entered,
-    _thread: PhantomData<*const ()>,
+    _open: calls::Entered,
 }
 
 impl Site {
     pub const fn new(name: &'static str) -> Self {
-        Self(engine::Site::new(name))
+        Self(abi::Site::new(name))
     }
 
     #[inline(always)]
     pub fn enter(&'static self) -> Entered {
-        Entered { _open: self.0.enter(), _thread: PhantomData }
+        Entered { _open: calls::Entered::new(&self.0) }
     }
 
     #[inline(always)]
     pub fn mark(&'static self) {
-        self.0.mark();
+        calls::mark(&self.0);
     }
 
     #[inline(always)]
     pub fn counter(&'static self, value: f64) {
-        self.0.counter(value);
+        calls::counter(&self.0, value);
     }
 }
 
@@ -102,8 +101,7 @@ impl Site {
 /// ```
 #[must_use = "the scope ends when this is dropped: write `let _scope = ...`"]
 pub struct Scope {
-    _open: engine::Scope,
-    _thread: PhantomData<*const ()>,
+    _open: calls::Scope,
 }
 
 impl Scope {
@@ -120,7 +118,7 @@ impl Scope {
     /// ```
     #[inline]
     pub fn named(name: &str) -> Self {
-        Self { _open: engine::Scope::named(name), _thread: PhantomData }
+        Self { _open: calls::Scope::new(name, false) }
     }
 }
 
@@ -133,14 +131,14 @@ impl Scope {
 /// ```
 #[must_use = "the range ends when this is dropped: write `let _range = ...`"]
 pub struct Range {
-    _open: engine::Range,
+    _open: calls::Range,
 }
 
 impl Range {
     /// Begins a range. Names are treated as in [`Scope::named`].
     #[inline]
     pub fn named(name: &str) -> Self {
-        Self { _open: engine::Range::named(name) }
+        Self { _open: calls::Range::new(name) }
     }
 }
 

@@ -3,15 +3,22 @@
 
 #[test]
 fn the_bindings_match_the_declarations_in_vendor() {
-    let root = testkit::root();
+    for header in testkit::root().join("vendor").read_dir().unwrap() {
+        let header = header.unwrap().path();
+        if header.extension().is_some_and(|extension| extension == "h") {
+            check(&header, header.file_stem().unwrap().to_str().unwrap());
+        }
+    }
+}
+
+fn check(header: &std::path::Path, profiler: &str) {
     let generated = bindgen::builder()
-        .headers(
-            ["cuda.h", "nvtx.h", "uprof.h"]
-                .map(|name| root.join("vendor").join(name).display().to_string()),
-        )
+        .header(header.display().to_string())
         .allowlist_item("(pg|PG)_.*")
         .override_abi(bindgen::Abi::System, "pg_amd.*")
-        .raw_line("// Generated from vendor/*.h by tests/bindings.rs. Do not edit.")
+        .raw_line(format!(
+            "// Generated from vendor/{profiler}.h by tests/bindings.rs. Do not edit."
+        ))
         .disable_header_comment()
         .generate_comments(false)
         .layout_tests(false) // they would hold for one pointer width only
@@ -21,7 +28,7 @@ fn the_bindings_match_the_declarations_in_vendor() {
         .generate()
         .unwrap()
         .to_string();
-    let path = root.join("src/sys/bindings.rs");
+    let path = testkit::root().join(format!("src/profiler/{profiler}/abi.rs"));
     if std::env::var_os("PROFGUARD_BLESS").is_some() {
         std::fs::write(&path, &generated).unwrap();
     }

@@ -1,9 +1,10 @@
 //! The profilers that the command knows, and where to find them.
 
-use std::env::consts::EXE_SUFFIX;
-use std::ffi::OsStr;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use profguard::__command::find_command;
+pub use profguard::__command::{is_executable, numbers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {
@@ -58,11 +59,8 @@ impl Tool {
 
     /// The tool on `PATH`, or else where its installer puts it.
     pub fn find(self) -> Option<PathBuf> {
-        let file = format!("{}{EXE_SUFFIX}", self.executable());
-        // A relative entry would make the working folder decide which profiler runs.
-        let on_path = search_path().into_iter().filter(|folder| folder.is_absolute());
-        let usual = self.usual_folders().iter().flat_map(|pattern| expand(pattern));
-        on_path.chain(usual).map(|folder| folder.join(&file)).find(|path| is_executable(path))
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        find_command(self.executable(), &path, self.usual_folders())
     }
 
     #[cfg(unix)]
@@ -99,42 +97,4 @@ impl fmt::Display for Tool {
 /// The folders on `PATH`.
 pub fn search_path() -> Vec<PathBuf> {
     std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect()
-}
-
-/// The paths that a pattern stands for, latest version first. Its first part may be a
-/// `$VARIABLE`, and any other part may end in `*`.
-fn expand(pattern: &str) -> Vec<PathBuf> {
-    let mut parts = pattern.split('/');
-    let mut paths: Vec<PathBuf> = match parts.next().and_then(|first| first.strip_prefix('$')) {
-        Some(variable) => std::env::var_os(variable).into_iter().map(Into::into).collect(),
-        None => vec!["/".into()],
-    };
-    for part in parts {
-        let Some(prefix) = part.strip_suffix('*') else {
-            paths.iter_mut().for_each(|path| path.push(part));
-            continue;
-        };
-        let entries = paths.iter().flat_map(|path| path.read_dir()).flatten().flatten();
-        let matching =
-            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-        paths = matching.map(|entry| entry.path()).collect();
-        paths.sort_by_key(|path| std::cmp::Reverse(numbers(path.as_os_str())));
-    }
-    paths
-}
-
-/// The numbers in a name, to sort `2` before `10`.
-pub fn numbers(name: &OsStr) -> Vec<u64> {
-    name.to_string_lossy().split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect()
-}
-
-#[cfg(unix)]
-pub fn is_executable(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-#[cfg(windows)]
-pub fn is_executable(path: &Path) -> bool {
-    path.is_file()
 }

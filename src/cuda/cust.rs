@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use ::cust::context::{Context, ContextHandle, legacy};
 
-use crate::engine;
+use crate::link::calls::CudaGuard;
 
 /// Profiles a `cust` context until dropped, and is always dropped before that context.
 ///
@@ -34,7 +34,7 @@ use crate::engine;
 #[must_use = "profiling stops when this is dropped: write `let _profiler = ...`"]
 #[derive(Debug)]
 pub struct ContextProfiler<'context> {
-    _held: engine::ContextGuard,
+    _held: CudaGuard,
     _context: PhantomData<&'context ()>,
 }
 
@@ -44,7 +44,7 @@ impl<'context> ContextProfiler<'context> {
     /// # Errors
     /// [`Error::Cuda`](crate::Error::Cuda), with the cause and advice. Nothing was started.
     pub fn start(context: &'context impl CustContext) -> Result<Self, crate::Error> {
-        let _held = engine::ContextGuard::start(context.handle())?;
+        let _held = CudaGuard::new(context.handle())?;
         Ok(Self { _held, _context: PhantomData })
     }
 }

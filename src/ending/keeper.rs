@@ -6,25 +6,27 @@ use std::time::{Duration, Instant};
 
 use super::hooks;
 use super::life::Stage;
-use crate::engine::Run;
+use super::session::{self, Session};
 use crate::sys;
 
-pub(crate) fn keep(run: &Run) {
-    while !run.life.stage().is_ending() {
-        let next = Instant::now() + run.patrol();
-        sys::wait_until(&run.life.0, next, |word| Stage(word).is_ending());
+pub(crate) fn keep(session: &dyn Session) {
+    while !session.life().stage().is_ending() {
+        let next = Instant::now() + session.tick();
+        sys::wait_until(&session.life().0, next, |word| Stage(word).is_ending());
     }
-    run.finish();
-    if let Some(signal) = run.life.finish() {
-        hooks::deliver(run, signal);
-        run.life.survive();
+    session.finish();
+    if let Some(signal) = session.life().finish() {
+        hooks::deliver(session, signal);
+        session.life().survive();
     }
-    run.wake();
-    run.exit.rescue(Instant::now() + run.patience());
+    session.wake();
+    session.exit().rescue(Instant::now() + session.patience());
     // Our other threads now end, unless one is stuck in a profiler. That one must not keep the
     // process alive, so we stay to watch until a later session's keeper takes over.
+    let has_successor =
+        || session::current().is_some_and(|it| !std::ptr::eq(it.life(), session.life()));
     while !sys::await_our_other_threads(Instant::now() + Duration::from_millis(250))
-        && !run.has_successor()
+        && !has_successor()
     {
         if let Some(status) = sys::status_if_program_ended() {
             sys::exit_for_program(status);

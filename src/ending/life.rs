@@ -3,12 +3,12 @@
 //! Anyone may ask for the finish, from a signal handler too. The keeper alone performs it.
 #![forbid(unsafe_code)]
 
-use super::atomic::{AtomicU32, Ordering::SeqCst};
+use crate::base::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 const ENDING: u32 = 1;
 const FINISHED: u32 = 2;
 /// A fatal ending is under way, so nothing else may end the process.
-const DOOMED: u32 = 4;
+const DYING: u32 = 4;
 const SURVIVED: u32 = 8;
 const HURRY: u32 = 16;
 const SIGNAL_SHIFT: u32 = 8;
@@ -19,7 +19,7 @@ pub(crate) struct Life(pub(crate) AtomicU32);
 
 /// What became of a fatal ending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Doom {
+pub(crate) enum Fatal {
     /// It is the one that the process will die of.
     First,
     /// Another came before it.
@@ -43,13 +43,13 @@ impl Life {
     }
 
     /// Asks for the finish and then for death: by the keeper, with `signal`, or else by the caller.
-    pub(crate) fn doom(&self, signal: Option<u8>) -> Doom {
-        let doom = ENDING | DOOMED | u32::from(signal.unwrap_or(0)) << SIGNAL_SHIFT;
-        let first = |word: u32| (word & (DOOMED | FINISHED) == 0).then_some(word | doom);
+    pub(crate) fn end_fatally(&self, signal: Option<u8>) -> Fatal {
+        let fatal = ENDING | DYING | u32::from(signal.unwrap_or(0)) << SIGNAL_SHIFT;
+        let first = |word: u32| (word & (DYING | FINISHED) == 0).then_some(word | fatal);
         match self.0.fetch_update(SeqCst, SeqCst, first) {
-            Ok(_) => Doom::First,
-            Err(word) if Stage(word).awaits_death() => Doom::Later,
-            Err(_) => Doom::TooLate,
+            Ok(_) => Fatal::First,
+            Err(word) if Stage(word).awaits_death() => Fatal::Later,
+            Err(_) => Fatal::TooLate,
         }
     }
 
@@ -85,6 +85,6 @@ impl Stage {
 
     /// Whether an exit now would take the place of a death that is on its way.
     pub(crate) fn awaits_death(self) -> bool {
-        self.0 & (DOOMED | SURVIVED) == DOOMED
+        self.0 & (DYING | SURVIVED) == DYING
     }
 }

@@ -1,8 +1,8 @@
 //! Every process-wide hook, and the thread that they wake.
 //!
 //! Vendor calls are not async-signal-safe, and Rust's signal stack is 8 KiB. So a hook only changes
-//! `life` and wakes the keeper. Hooks may use atomics, plain system calls, and those methods of
-//! `Run` that say so; never a lock, the allocator or a thread-local.
+//! `life` and wakes the keeper. Hooks may use atomics, plain system calls, and the methods of
+//! `Session`; never a lock, the allocator or a thread-local.
 
 pub(crate) mod exit;
 #[cfg_attr(unix, path = "unix/mod.rs")]
@@ -10,6 +10,4 @@ pub(crate) mod exit;
 pub(crate) mod hooks;
 pub(crate) mod keeper;
 pub(crate) mod life;
-
-// The model-checked file takes this from here, where tests/model puts loom's.
-use std::sync::atomic;
+pub(crate) mod session;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::signals::{self, NOT_PORTABLE};
+use crate::sys::signals::{self, NOT_PORTABLE};
 
 /// How a session ended, in the process's own words.
 ///

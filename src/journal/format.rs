@@ -17,6 +17,8 @@
 
 use std::ops::Range;
 
+use crate::base::text::clip;
+
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\x89PGJ\r\n\x1a\n");
 pub const VERSION: u64 = 1;
 
@@ -104,7 +106,7 @@ pub mod frame {
     pub const UNDO: usize = 3;
 }
 
-/// One thread slot's totals for one name.
+/// One thread area's totals for one name.
 pub mod row {
     pub const KEY: usize = 0;
     pub const COUNT: usize = 1;
@@ -205,12 +207,6 @@ pub fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
         word[..chunk.len()].copy_from_slice(chunk);
         u64::from_le_bytes(word)
     })
-}
-
-/// As much of the text as fits in this many bytes.
-pub fn clip(text: &str, bytes: usize) -> &str {
-    let end = (0..=bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end));
-    &text[..end.unwrap_or(0)]
 }
 
 /// Fills a field of zeros with as much of the text as fits.

@@ -9,7 +9,6 @@
 //! through its own layers, as any wrapper does.
 
 use std::any::TypeId;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{LazyLock, OnceLock};
 
 use tracing_core::{LevelFilter, Metadata, Subscriber};
@@ -17,14 +16,11 @@ use tracing_subscriber::filter::Filtered;
 use tracing_subscriber::layer::Identity;
 use tracing_subscriber::{Layer, Registry};
 
-use crate::engine::spans;
+use crate::link::calls;
 
 /// A layer whose filter passes everything.
 static VOTER: LazyLock<Filtered<Identity, LevelFilter, Registry>> =
     LazyLock::new(|| Identity::new().with_filter(LevelFilter::TRACE));
-
-/// Whether `tracing` may have cached an answer from when nothing listened.
-static WAS_IDLE: AtomicBool = AtomicBool::new(false);
 
 /// The marker of layers with a filter. It is what a layer is asked for when another joins it.
 fn filter_marker() -> Option<TypeId> {
@@ -61,9 +57,7 @@ pub(super) fn marker(id: TypeId) -> Option<*const ()> {
 }
 
 pub(super) fn is_idle() -> bool {
-    // Set first, so that a session which starts in between is not missed.
-    WAS_IDLE.store(true, SeqCst);
-    !spans::have_listener()
+    !calls::has_listener(session_started)
 }
 
 pub(super) fn vote(metadata: &'static Metadata<'static>) {
@@ -73,8 +67,8 @@ pub(super) fn vote(metadata: &'static Metadata<'static>) {
 }
 
 /// A journal may have begun, so call sites must be asked again.
-pub(crate) fn session_started() {
-    if WAS_IDLE.load(SeqCst) && spans::have_listener() {
+fn session_started() {
+    if !is_idle() {
         tracing_core::callsite::rebuild_interest_cache();
     }
 }

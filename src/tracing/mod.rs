@@ -17,6 +17,7 @@
 //! ```
 
 mod interest;
+mod spans;
 
 use std::any::TypeId;
 
@@ -25,8 +26,8 @@ use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::engine::spans;
-pub(crate) use interest::session_started;
+use crate::base::abi::Site;
+use crate::link::calls;
 
 /// A layer that records a scope each time a span is entered, so on every poll of an instrumented
 /// future, and a mark for each event. Both take the name of their call site; fields are not read.
@@ -49,7 +50,7 @@ pub struct Layer {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     #[inline]
     fn on_enter(&self, span: &Id, context: Context<'_, S>) {
-        if spans::may_record() {
+        if calls::may_record() {
             enter(span, &context);
         }
     }
@@ -61,7 +62,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        spans::mark(event.metadata().name());
+        calls::mark(&Site::new(event.metadata().name()));
     }
 
     fn on_layer(&mut self, subscriber: &mut S) {

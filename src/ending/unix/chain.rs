@@ -10,12 +10,12 @@ use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use memmap2::MmapMut;
 
 use super::action::{self, blank};
-use crate::signals::{self, Kind};
 use crate::sys;
+use crate::sys::signals::{self, Kind};
 
 pub(super) type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-pub(super) struct Link {
+pub(super) struct Hook {
     pub(super) signal: c_int,
     pub(super) kind: Kind,
     /// The program's action that we replaced, or null if the signal was fatal.
@@ -23,6 +23,8 @@ pub(super) struct Link {
     /// What was there if it was fatal: the default, or the handler of another copy of this crate.
     fatal: AtomicUsize,
     installed: AtomicBool,
+    /// The token of the thread on which the program's handler last gave the signal up, or 0.
+    pub(super) given_up_on: AtomicUsize,
     /// When the signal last caused a flush.
     pub(super) flushed_at_ms: AtomicU64,
 }
@@ -30,33 +32,34 @@ pub(super) struct Link {
 /// Whether every thread's signal stack stays mapped for as long as it is in force.
 static STACKS_LAST: AtomicBool = AtomicBool::new(false);
 
-static LINKS: [Link; signals::ALL.len()] = {
-    let mut links = [const {
-        Link {
+static HOOKS: [Hook; signals::ALL.len()] = {
+    let mut hooks = [const {
+        Hook {
             signal: 0,
             kind: Kind::Uncaught,
             previous: AtomicPtr::new(null_mut()),
             fatal: AtomicUsize::new(SIG_DFL),
             installed: AtomicBool::new(false),
+            given_up_on: AtomicUsize::new(0),
             flushed_at_ms: AtomicU64::new(0),
         }
     }; signals::ALL.len()];
     let mut index = 0;
-    while index < links.len() {
-        (links[index].signal, links[index].kind) =
+    while index < hooks.len() {
+        (hooks[index].signal, hooks[index].kind) =
             (signals::ALL[index].number, signals::ALL[index].kind);
         index += 1;
     }
-    links
+    hooks
 };
 
-fn links() -> impl Iterator<Item = &'static Link> {
-    LINKS.iter().filter(|link| link.kind != Kind::Uncaught)
+fn hooks() -> impl Iterator<Item = &'static Hook> {
+    HOOKS.iter().filter(|hook| hook.kind != Kind::Uncaught)
 }
 
 /// An action whose mask has the first four of these signals and not the others is a profguard
-/// handler with nothing but the default behind it. Without this mark, two copies of the crate would
-/// each take the other for the program's handler. Every version must keep it.
+/// handler with nothing but the default behind it. Without this mark, two engines in one process
+/// would each take the other for the program's handler. Every version must keep it.
 const MARK: [(c_int, bool); 7] = [
     (libc::SIGURG, true),
     (libc::SIGWINCH, true),
@@ -67,8 +70,11 @@ const MARK: [(c_int, bool); 7] = [
     (libc::SIGIO, false),
 ];
 
+/// Our handler, from the first `install` on.
+static HANDLER: AtomicUsize = AtomicUsize::new(usize::MAX);
+
 fn ours() -> libc::sighandler_t {
-    super::on_signal as Handler as libc::sighandler_t
+    HANDLER.load(SeqCst)
 }
 
 fn is_fatal(action: &sigaction) -> bool {
@@ -113,21 +119,22 @@ fn secure_main_stack() {
     STACKS_LAST.store(true, SeqCst);
 }
 
-/// Installs our handler for each signal that is not ignored. Callers take turns.
-pub(crate) fn install() {
+/// Installs the handler for each signal that is not ignored. It is always the same one.
+pub(super) fn install(handler: Handler) {
+    HANDLER.store(handler as usize, SeqCst);
     action::find_own_sigaction();
     secure_main_stack();
     // If a later handler has kept us in its chain since the last session, a second entry would
     // make a loop.
-    for link in links().filter(|link| !link.installed.load(SeqCst) || link.is_default()) {
-        let mut found = link.exchange(None);
+    for hook in hooks().filter(|hook| !hook.installed.load(SeqCst) || hook.is_default()) {
+        let mut found = hook.exchange(None);
         while found.sa_sigaction != SIG_IGN && found.sa_sigaction != ours() {
-            let replaced = link.replace(&found, (!is_fatal(&found)).then(|| link.keep(&found)));
+            let replaced = hook.replace(&found, (!is_fatal(&found)).then(|| hook.keep(&found)));
             if replaced.sa_sigaction == found.sa_sigaction {
                 break;
             }
             // Another thread has changed the action since we looked.
-            link.exchange(Some(&replaced));
+            hook.exchange(Some(&replaced));
             found = replaced;
         }
     }
@@ -136,15 +143,15 @@ pub(crate) fn install() {
 /// Removes our handlers, except where a later one may be calling them. If the journal's file was
 /// harmed, a thread's SIGBUS may still be on its way, so that handler stays too.
 pub(crate) fn uninstall(journal_may_fault: bool) {
-    let needed = |link: &Link| journal_may_fault && link.signal == libc::SIGBUS;
-    let ours = links().filter(|link| link.installed.load(SeqCst) && link.is_on_top());
-    ours.filter(|link| !needed(link)).for_each(Link::step_aside);
+    let needed = |hook: &Hook| journal_may_fault && hook.signal == libc::SIGBUS;
+    let ours = hooks().filter(|hook| hook.installed.load(SeqCst) && hook.is_on_top());
+    ours.filter(|hook| !needed(hook)).for_each(Hook::step_aside);
 }
 
 /// All of these but `keep` are async-signal-safe.
-impl Link {
+impl Hook {
     pub(super) fn of(signal: c_int) -> Option<&'static Self> {
-        links().find(|link| link.signal == signal)
+        hooks().find(|hook| hook.signal == signal)
     }
 
     /// A lasting copy of the action. It is leaked, as a handler may be reading the last one; but each
@@ -222,6 +229,7 @@ impl Link {
         let found = self.exchange(None);
         let other_copy = || !self.was_fatal() && is_fatal(&found) && found.sa_sigaction != ours();
         if found.sa_sigaction == SIG_DFL || other_copy() {
+            self.given_up_on.store(sys::thread_token(), SeqCst);
             self.replace(&found, None);
         }
     }

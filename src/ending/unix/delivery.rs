@@ -2,16 +2,16 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::Ordering::SeqCst;
 
 use libc::{SIG_DFL, sigaction, siginfo_t};
 
 use super::action;
-use super::chain::{Handler, Link};
-use crate::signals::Kind;
-use crate::sys;
+use super::chain::{Handler, Hook};
+use crate::sys::{self, signals::Kind};
 
 pub(super) struct Delivery {
-    pub(super) link: &'static Link,
+    pub(super) hook: &'static Hook,
     info: *mut siginfo_t,
     context: *mut c_void,
     /// A later handler with one argument calls us with one, and the others are then garbage.
@@ -19,9 +19,9 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub(super) fn new(link: &'static Link, info: *mut siginfo_t, context: *mut c_void) -> Self {
-        let genuine = action::exchange(link.signal, None).sa_flags & libc::SA_SIGINFO != 0;
-        Self { link, info, context, genuine }
+    pub(super) fn new(hook: &'static Hook, info: *mut siginfo_t, context: *mut c_void) -> Self {
+        let genuine = action::exchange(hook.signal, None).sa_flags & libc::SA_SIGINFO != 0;
+        Self { hook, info, context, genuine }
     }
 
     fn info(&self) -> Option<&siginfo_t> {
@@ -36,16 +36,16 @@ impl Delivery {
 
     /// Lets a fault or a trap do what it would have done without us, once the handler returns.
     pub(super) fn resend(&self) {
-        self.link.step_aside();
+        self.hook.step_aside();
         // A fault's instruction runs again, but by now its address may have become valid.
         let queued = !self.was_sent() && self.info().is_some_and(sys::send_again);
-        if self.was_sent() || !queued && self.link.kind == Kind::Trap {
-            self.link.raise();
+        if self.was_sent() || !queued && self.hook.kind == Kind::Trap {
+            self.hook.raise();
         }
     }
 
     pub(super) fn was_sent(&self) -> bool {
-        self.link.signal == libc::SIGABRT || self.info().is_some_and(sys::was_sent)
+        self.hook.signal == libc::SIGABRT || self.info().is_some_and(sys::was_sent)
     }
 
     pub(super) fn is_from_this_process(&self) -> bool {
@@ -54,12 +54,16 @@ impl Delivery {
     }
 
     /// Whether the interrupted thread has itself sent this signal, or made the write that raised it.
+    /// True also if the kernel has not said, since the program must not run on past its own signal.
     pub(super) fn is_from_this_thread(&self) -> bool {
         // SAFETY: the context is null or the kernel's.
         let by_thread = |info| unsafe { sys::was_sent_by_this_thread(info, self.context()) };
+        // One that the program's handler has raised again comes as that returns, wherever to.
+        let raised_again = self.hook.given_up_on.load(SeqCst) == sys::thread_token();
         self.is_from_this_process()
-            && (self.link.kind == Kind::FailedWrite
-                || self.was_sent() && self.info().is_some_and(by_thread))
+            && (self.hook.kind == Kind::FailedWrite
+                || raised_again
+                || self.info().is_none_or(|info| sys::was_sent(info) && by_thread(info)))
     }
 
     /// 0 for a signal that was sent.
@@ -72,7 +76,7 @@ impl Delivery {
 
     /// The handler may leave by a jump, so the caller must hold nothing that needs dropping.
     pub(super) fn call_previous(&self) {
-        let sigaction { sa_sigaction: handler, sa_flags, .. } = self.link.take_previous();
+        let sigaction { sa_sigaction: handler, sa_flags, .. } = self.hook.take_previous();
         if handler == SIG_DFL {
             return;
         }
@@ -80,10 +84,10 @@ impl Delivery {
         // We call it where the kernel would have.
         unsafe {
             if sa_flags & libc::SA_SIGINFO == 0 {
-                std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(self.link.signal);
+                std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(self.hook.signal);
             } else {
                 std::mem::transmute::<usize, Handler>(handler)(
-                    self.link.signal,
+                    self.hook.signal,
                     self.info,
                     self.context,
                 );

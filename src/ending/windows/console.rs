@@ -15,11 +15,12 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::Win32::System::Environment::GetEnvironmentVariableA;
 
-use super::{session, shutdown};
-use crate::ending::life::{Doom, Stage};
-use crate::engine::{self, Run};
+use super::active::session;
+use super::shutdown;
+use crate::ending::life::{Fatal, Stage};
+use crate::ending::session::Session;
 use crate::journal::Ending;
-use crate::sys;
+use crate::{profiler, sys};
 
 const PASS_ON: i32 = 0;
 const CLAIMED: i32 = 1;
@@ -29,19 +30,6 @@ const CLAIMED: i32 = 1;
 const HURRY_AFTER: Duration = Duration::from_secs(3);
 const LEAVE_AFTER: Duration = Duration::from_secs(4);
 
-/// The variables by which the backends find their profilers.
-const SIGNS: [&std::ffi::CStr; 9] = [
-    c"INTEL_LIBITTNOTIFY64",
-    c"INTEL_LIBITTNOTIFY32",
-    c"NVTX_INJECTION64_PATH",
-    c"NVTX_INJECTION32_PATH",
-    c"CUDA_INJECTION64_PATH",
-    c"NSYS_PROFILING_SESSION_ID",
-    c"NV_NSIGHT_INJECTION_TRANSPORT_TYPE",
-    c"NVPROF_ID",
-    c"PROFGUARD_BACKENDS",
-];
-
 static HAS_OLDEST: AtomicBool = AtomicBool::new(false);
 
 #[used]
@@ -49,12 +37,16 @@ static HAS_OLDEST: AtomicBool = AtomicBool::new(false);
 static BEFORE_MAIN: extern "C" fn() = install_oldest;
 
 extern "C" fn install_oldest() {
-    // SAFETY: the name is NUL-terminated, and with no buffer the call only measures the value.
-    let is_set = |name: &&std::ffi::CStr| unsafe {
-        GetEnvironmentVariableA(name.as_ptr().cast(), null_mut(), 0) > 1
+    // This allocates nothing, since the program's allocator may not work before `main`.
+    let is_set = |name: &&str| {
+        let mut text = [0; 64];
+        text.iter_mut().zip(name.bytes().take(63)).for_each(|(place, byte)| *place = byte);
+        // SAFETY: the name is NUL-terminated, and with no buffer the call only measures the value.
+        unsafe { GetEnvironmentVariableA(text.as_ptr(), null_mut(), 0) > 1 }
     };
+    let signs = profiler::ALL.iter().flat_map(|profiler| profiler.variables);
     // A DLL may be loaded long after its host has installed handlers.
-    if SIGNS.iter().any(is_set) && sys::is_in_executable() {
+    if signs.chain(&["PROFGUARD_BACKENDS"]).any(is_set) && sys::is_in_executable() {
         // SAFETY: the handler is part of the executable.
         HAS_OLDEST.store(unsafe { SetConsoleCtrlHandler(Some(on_unclaimed), 1) } != 0, SeqCst);
     }
@@ -67,63 +59,65 @@ pub(super) fn install() {
 
 /// An older handler may yet claim the event.
 extern "system" fn on_event(event: u32) -> i32 {
-    let Some(run) = session() else { return PASS_ON };
+    let Some(session) = session() else { return PASS_ON };
     if event == CTRL_CLOSE_EVENT {
         // This one is fatal whoever claims it.
-        finish_in_time(&run, event);
+        finish_in_time(&*session, event);
         return PASS_ON;
     }
     shutdown::blame_if_last(event);
     if HAS_OLDEST.load(SeqCst) {
-        run.flush_soon();
+        session.flush_soon();
     } else {
         // We shall not hear of it again.
-        engine::flush();
+        session.flush();
     }
     PASS_ON
 }
 
 /// The process exits if this passes the event on.
 extern "system" fn on_unclaimed(event: u32) -> i32 {
-    let Some(run) = session() else { return PASS_ON };
+    let Some(session) = session() else { return PASS_ON };
     match event {
         CTRL_CLOSE_EVENT => {}
         // Events may come one at a time, so waiting here could keep a second Ctrl-C out.
-        CTRL_C_EVENT | CTRL_BREAK_EVENT => match run.life.doom(Some(event as u8 + 1)) {
-            Doom::First => {
-                run.record(Ending::Console(event));
-                run.wake();
-                return CLAIMED;
+        CTRL_C_EVENT | CTRL_BREAK_EVENT => {
+            match session.life().end_fatally(Some(event as u8 + 1)) {
+                Fatal::First => {
+                    session.record(Ending::Console(event));
+                    session.wake();
+                    return CLAIMED;
+                }
+                Fatal::Later => sys::exit_now(STATUS_CONTROL_C_EXIT),
+                Fatal::TooLate => session.record(Ending::Console(event)),
             }
-            Doom::Later => sys::exit_now(STATUS_CONTROL_C_EXIT),
-            Doom::TooLate => run.record(Ending::Console(event)),
-        },
-        _ => finish_in_time(&run, event),
+        }
+        _ => finish_in_time(&*session, event),
     }
     PASS_ON
 }
 
-fn finish_in_time(run: &Run, event: u32) {
+fn finish_in_time(session: &dyn Session, event: u32) {
     let began = Instant::now();
     let finished_by =
-        |limit| sys::wait_until(&run.life.0, began + limit, |w| Stage(w).is_finished());
-    let doom = run.life.doom(None);
-    if doom != Doom::Later {
-        run.record(Ending::Console(event));
+        |limit| sys::wait_until(&session.life().0, began + limit, |w| Stage(w).is_finished());
+    let fatal = session.life().end_fatally(None);
+    if fatal != Fatal::Later {
+        session.record(Ending::Console(event));
     }
-    run.wake();
+    session.wake();
     if !finished_by(HURRY_AFTER) {
-        run.life.hurry();
+        session.life().hurry();
         finished_by(LEAVE_AFTER);
     }
-    if doom == Doom::First {
+    if fatal == Fatal::First {
         // An older handler may want to exit in its own way.
-        run.life.survive();
+        session.life().survive();
     }
 }
 
 /// The keeper does what Windows would have done with the event that `on_unclaimed` claimed.
-pub(in crate::ending) fn deliver(run: &Run, event_plus_one: u8) {
-    run.record(Ending::Console(u32::from(event_plus_one) - 1));
+pub(in crate::ending) fn deliver(session: &dyn Session, event_plus_one: u8) {
+    session.record(Ending::Console(u32::from(event_plus_one) - 1));
     sys::exit_past_hook(STATUS_CONTROL_C_EXIT);
 }

@@ -13,10 +13,10 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
     SetUnhandledExceptionFilter,
 };
 
-use super::session;
-use crate::ending::life::Doom;
-use crate::engine;
+use super::active::session;
+use crate::ending::life::Fatal;
 use crate::journal::Ending;
+use crate::sys;
 
 /// The journal numbers signals as Linux does.
 const ABORTED: Ending = Ending::Crashed { signal: 6, address: 0 };
@@ -41,14 +41,11 @@ pub(super) fn install() {
             signal(SIGABRT, previous);
         }
     }
-    // Rust aborts by a way that no handler sees. Changing the hook during a panic would panic.
-    if cfg!(panic = "abort") && !std::thread::panicking() {
-        let previous = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            previous(panic);
-            finish(ABORTED);
-        }));
-    }
+    sys::at_aborting_panic(before_abort);
+}
+
+pub(crate) fn before_abort() {
+    finish(ABORTED);
 }
 
 unsafe extern "system" fn on_unhandled(exception: *const EXCEPTION_POINTERS) -> i32 {
@@ -86,19 +83,19 @@ unsafe fn record<'a>(exception: *const EXCEPTION_POINTERS) -> Option<&'a EXCEPTI
 }
 
 extern "C" fn on_abort(_: c_int) {
-    finish(ABORTED);
+    before_abort();
 }
 
 fn finish(ending: Ending) {
-    let Some(run) = session() else { return };
-    engine::abandon_caller();
-    let doom = run.life.doom(None);
-    if doom != Doom::Later {
-        run.record(ending);
+    let Some(session) = session() else { return };
+    session.abandon_caller();
+    let fatal = session.life().end_fatally(None);
+    if fatal != Fatal::Later {
+        session.record(ending);
     }
-    run.wake();
-    run.await_finish();
-    if doom == Doom::Later {
-        run.await_death();
+    session.wake();
+    session.await_finish();
+    if fatal == Fatal::Later {
+        session.await_death();
     }
 }

@@ -4,18 +4,18 @@
 //! the process would have died. Our handlers stay for good and do nothing between sessions, since
 //! none of them can leave its chain safely once another has joined it.
 
+mod active;
 mod console;
 mod crash;
 mod shutdown;
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 pub(super) use console::deliver;
+pub(crate) use crash::before_abort;
 
-use crate::engine::{Reading, Run};
-
-static ACTIVE: AtomicBool = AtomicBool::new(false);
+use active::ACTIVE;
 
 pub(crate) fn install() {
     static INSTALLED: Once = Once::new();
@@ -32,8 +32,3 @@ pub(crate) fn uninstall(_journal_may_fault: bool) {
 
 /// An event has a thread of its own here, and nothing shows that one is on its way.
 pub(crate) fn await_handlers(_deadline: std::time::Instant) {}
-
-/// The session, if it lives and wants our handlers.
-fn session() -> Option<Reading<'static, Run>> {
-    if ACTIVE.load(SeqCst) { Run::current() } else { None }
-}

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use windows_sys::Win32::System::Threading::{FlsAlloc, FlsSetValue};
 
-use crate::engine::{self, Run};
+use crate::ending::session;
 use crate::journal::Ending;
 use crate::sys;
 
@@ -41,11 +41,11 @@ pub(super) fn blame_if_last(event: u32) {
 }
 
 fn give_up(ending: Ending) {
-    let Some(run) = Run::current().filter(|_| sys::is_last_thread()) else { return };
-    engine::abandon_caller();
-    if run.life.end() {
-        run.record(ending);
+    let Some(session) = session::current().filter(|_| sys::is_last_thread()) else { return };
+    session.abandon_caller();
+    if session.life().end() {
+        session.record(ending);
     }
-    run.life.finish();
-    run.life.survive();
+    session.life().finish();
+    session.life().survive();
 }

@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::MIN_SIZE;
 use super::{Bench, total};
 use crate::journal::EventKind;
+use crate::journal::writer::Writer;
 use crate::journal::writer::clock::{Calibration, Clock, counter_is_trusted};
-use crate::journal::writer::{MIN_SIZE, Writer};
 
 /// An emulator has a counter that the kernel below it does not vouch for.
 fn has_counter() -> bool {
@@ -15,7 +16,7 @@ fn has_counter() -> bool {
 fn both_clocks_agree_with_instant_before_and_after_a_calibration() {
     for counter in [false, has_counter()] {
         let bench = Bench::with(|dir| Writer::with_clock(dir, MIN_SIZE, None, counter).unwrap());
-        let (name, mut thread) = (bench.writer.name("wait"), bench.writer.thread(1, ""));
+        let (name, mut thread) = (bench.writer.name("wait"), bench.thread(1, ""));
         let before = Instant::now();
         thread.begin(name);
         let inside = Instant::now();
@@ -40,11 +41,11 @@ fn a_counter_that_jumps_is_given_up_and_time_never_goes_back() {
         let clock = Clock::new(true);
         std::thread::sleep(Duration::from_millis(20));
         let sound = clock.calibrate();
-        assert!(clock.is_counting(), "a steady counter is kept");
+        assert!(clock.uses_tsc(), "a steady counter is kept");
         let (outside, before, inside) = (Instant::now(), clock.now(), Instant::now());
         let jump = (jump * 1e9 * sound.ticks as f64 / sound.nanos as f64) as i64;
         clock.judge(Calibration { ticks: sound.ticks.wrapping_add_signed(jump), ..sound }, 0);
-        assert!(!clock.is_counting());
+        assert!(!clock.uses_tsc());
         assert_eq!(clock.repair(clock.start_ticks - 1), clock.start_ticks + clock.latest().ticks);
 
         std::thread::sleep(Duration::from_millis(20));
@@ -78,7 +79,7 @@ fn times_stay_exact_after_a_year() {
 fn no_two_times_of_one_thread_are_equal() {
     for counter in [false, has_counter()] {
         let bench = Bench::with(|dir| Writer::with_clock(dir, MIN_SIZE, None, counter).unwrap());
-        let mut thread = bench.writer.thread(1, "");
+        let mut thread = bench.thread(1, "");
         for _ in 0..1000 {
             thread.begin(0);
             thread.end();

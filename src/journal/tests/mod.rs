@@ -6,8 +6,12 @@ mod recording;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::writer::{MIN_SIZE, Writer};
+use super::writer::{ThreadWriter, Writer};
 use super::{Event, Journal, Total};
+use crate::base::settings::JOURNAL_SIZES;
+
+const MIN_SIZE: u64 = *JOURNAL_SIZES.start();
+const MAX_SIZE: u64 = *JOURNAL_SIZES.end();
 
 /// A writer in a folder that is removed on drop.
 struct Bench {
@@ -27,6 +31,10 @@ impl Bench {
     fn with(create: impl FnOnce(&std::path::Path) -> Writer) -> Self {
         let folder = testkit::scratch();
         Self { writer: Arc::new(create(folder.path())), folder }
+    }
+
+    fn thread(&self, os_id: u64, name: &str) -> ThreadWriter {
+        ThreadWriter::new(self.writer.clone(), os_id, name)
     }
 
     fn read(&self) -> Journal {

@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Bench, assert_close, events, total};
-use crate::journal::writer::{MAX_SIZE, MIN_SIZE, Writer};
+use super::{MAX_SIZE, MIN_SIZE};
+use crate::journal::writer::Writer;
 use crate::journal::{Ending, EventKind, Fate, Journal, Losses};
 
 fn open_names(journal: &Journal) -> Vec<&str> {
@@ -14,7 +15,7 @@ fn every_kind_of_record_is_read_back() {
     let bench = Bench::with(|folder| Writer::create(folder, MIN_SIZE, Some((2, 4))).unwrap());
     let writer = &bench.writer;
     let [a, b, c] = ["a", "b", "c"].map(|name| writer.name(name));
-    let (mut first, mut second) = (writer.thread(70, "first"), writer.thread(71, &"é".repeat(30)));
+    let (mut first, mut second) = (bench.thread(70, "first"), bench.thread(71, &"é".repeat(30)));
     writer.collection(true);
     first.begin(a);
     let started = first.range_begin(b, 9);
@@ -60,7 +61,7 @@ fn totals_equal_those_worked_out_from_the_events() {
     let bench = Bench::new(4 << 20);
     let names: Vec<_> = (0..100).map(|name| bench.writer.name(&name.to_string())).collect();
     let mut random = fastrand::Rng::with_seed(1);
-    let (mut thread, mut depth) = (bench.writer.thread(1, ""), 0);
+    let (mut thread, mut depth) = (bench.thread(1, ""), 0);
     // The depth of each scope, in the order of their ends.
     let mut depths = Vec::new();
     for turn in 0..20_000 {
@@ -102,7 +103,7 @@ fn totals_equal_those_worked_out_from_the_events() {
 fn a_wrapped_journal_keeps_the_newest_events_and_exact_totals() {
     let bench = Bench::new(1 << 20);
     let [outer, inner] = ["outer", "inner"].map(|name| bench.writer.name(name));
-    let mut thread = bench.writer.thread(1, "");
+    let mut thread = bench.thread(1, "");
     thread.begin(outer);
     for index in 0..100_000 {
         thread.begin(inner);
@@ -126,7 +127,7 @@ fn threads_that_exit_give_their_room_back_and_keep_their_totals() {
     let bench = Bench::small();
     let name = bench.writer.name("work");
     for id in 0..2000 {
-        let mut thread = bench.writer.thread(id, "");
+        let mut thread = bench.thread(id, "");
         thread.begin(name);
         thread.end();
         thread.begin(name);
@@ -141,7 +142,7 @@ fn threads_that_exit_give_their_room_back_and_keep_their_totals() {
 fn threads_beyond_the_limit_count_what_they_drop() {
     let bench = Bench::small();
     let name = bench.writer.name("work");
-    let mut threads: Vec<_> = (0..20).map(|id| bench.writer.thread(id, "")).collect();
+    let mut threads: Vec<_> = (0..20).map(|id| bench.thread(id, "")).collect();
     for thread in &mut threads {
         thread.begin(name);
         thread.begin(name);
@@ -157,7 +158,7 @@ fn threads_beyond_the_limit_count_what_they_drop() {
 fn recursion_beyond_the_limit_is_dropped_and_the_rest_stays_paired() {
     let bench = Bench::small();
     let [outer, deep] = ["outer", "deep"].map(|name| bench.writer.name(name));
-    let mut thread = bench.writer.thread(1, "");
+    let mut thread = bench.thread(1, "");
     thread.begin(outer);
     for _ in 0..2 {
         (0..1000).for_each(|_| thread.begin(deep));
@@ -172,7 +173,7 @@ fn recursion_beyond_the_limit_is_dropped_and_the_rest_stays_paired() {
 #[test]
 fn names_beyond_the_limits_are_counted_together() {
     let bench = Bench::small();
-    let mut threads: Vec<_> = (0..9).map(|id| bench.writer.thread(id, "")).collect();
+    let mut threads: Vec<_> = (0..9).map(|id| bench.thread(id, "")).collect();
     for name in 0..500 {
         let name = bench.writer.name(&format!("{name:x<255}"));
         let ids = [name, u32::MAX - name, 1000 + name];
@@ -194,7 +195,7 @@ fn names_beyond_the_limits_are_counted_together() {
 #[test]
 fn one_text_under_two_ids_is_one_name() {
     let bench = Bench::small();
-    let mut thread = bench.writer.thread(1, "");
+    let mut thread = bench.thread(1, "");
     for _ in 0..2 {
         thread.mark(bench.writer.name("twice"));
     }
@@ -259,7 +260,7 @@ fn a_second_journal_of_one_process_gets_a_file_of_its_own() {
 fn a_reader_sees_only_whole_events_while_threads_wrap_the_file() {
     let bench = Bench::small();
     let writers = [1, 2].map(|number: u64| {
-        let mut thread = bench.writer.thread(number, "");
+        let mut thread = bench.thread(number, "");
         let name = bench.writer.name(&number.to_string());
         std::thread::spawn(move || (0..300_000).for_each(|_| thread.counter(name, number as f64)))
     });

@@ -57,15 +57,15 @@ impl Clock {
 
     #[inline(always)]
     pub fn now(&self) -> u64 {
-        if self.is_counting() { self.read_counter() } else { self.monotonic() }
+        if self.uses_tsc() { self.read_counter() } else { self.monotonic() }
     }
 
     #[inline(always)]
-    pub fn is_counting(&self) -> bool {
+    pub fn uses_tsc(&self) -> bool {
         self.counting.load(Relaxed)
     }
 
-    /// The time, while the clock `is_counting`.
+    /// The time, while the clock `uses_tsc`.
     #[inline(always)]
     pub fn read_counter(&self) -> u64 {
         self.counter.read()

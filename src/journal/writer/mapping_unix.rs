@@ -10,7 +10,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use memmap2::{MmapMut, MmapRaw};
-use once_cell::race::OnceBox;
+
+use crate::base::list::List;
 
 /// Whether a signal handler should rather write through a descriptor.
 pub const CAN_FAULT: bool = true;
@@ -28,18 +29,15 @@ struct Entry {
     start: AtomicUsize,
     length: AtomicUsize,
     faulted: AtomicBool,
-    next: OnceBox<Entry>,
 }
 
-static FIRST: OnceBox<Entry> = OnceBox::new();
+static ENTRIES: List<Entry> = List::new();
 
 impl Mapping {
     pub fn new(file: &File) -> io::Result<Self> {
         let map = MmapRaw::map_raw(file)?;
-        let mut entry = FIRST.get_or_init(Box::default);
-        while entry.taken.swap(true, SeqCst) {
-            entry = entry.next.get_or_init(Box::default);
-        }
+        let new = || Entry { taken: true.into(), ..Entry::default() };
+        let entry = ENTRIES.find_or_add(|entry| !entry.taken.swap(true, SeqCst), new);
         entry.faulted.store(false, SeqCst);
         entry.length.store(map.len(), SeqCst);
         entry.start.store(map.as_ptr().expose_provenance(), SeqCst);
@@ -74,7 +72,7 @@ impl Drop for Mapping {
 pub(crate) fn recover_from_fault(address: usize) -> bool {
     /// No system's pages are larger.
     const PIECE: usize = 64 << 10;
-    std::iter::successors(FIRST.get(), |entry| entry.next.get()).any(|entry| {
+    ENTRIES.iter().any(|entry| {
         let (start, length) = (entry.start.load(SeqCst), entry.length.load(SeqCst));
         let offset = address.wrapping_sub(start);
         // The second look shows that the length is not that of the entry's next user.

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use super::Writer;
+use super::area::{Area, Names};
 use super::counter::Counter;
-use super::slot::{Names, Slot};
+use super::shared::Writer;
 use super::word::{add, commit, get, put};
 use crate::journal::format::{
     self, BLOCK, EVENT, LINE, MAX_NAMES, STEP_NAME, block, frame, header, key, row,
@@ -44,20 +44,21 @@ pub(crate) struct ThreadWriter {
     stack_block: usize,
     stack_index: usize,
     head: [u64; LINE],
-    slot: Option<Slot>,
+    area: Option<Area>,
 }
 
 // SAFETY: nothing else uses the blocks and the table that the pointers lead to.
 unsafe impl Send for ThreadWriter {}
 
 impl ThreadWriter {
-    pub(super) fn new(writer: Arc<Writer>, os_id: u64, name: &str) -> Self {
+    /// With no room left, the writer only counts what it drops.
+    pub(crate) fn new(writer: Arc<Writer>, os_id: u64, name: &str) -> Self {
         let mut head = [0; LINE];
-        head[block::THREAD] = writer.add(header::THREADS, 1);
+        head[block::THREAD] = writer.blocks.add(header::THREADS, 1);
         head[block::OS_ID] = os_id;
         format::put_text(&mut head[block::THREAD_NAME], name);
         let mut this = Self {
-            base: writer.base(),
+            base: writer.blocks.base(),
             names: null_mut(),
             other_row: null_mut(),
             top: null_mut(),
@@ -72,11 +73,11 @@ impl ThreadWriter {
             stack_block: 0,
             stack_index: 0,
             head,
-            slot: Slot::take(&writer),
+            area: Area::take(&writer.areas, &writer.blocks),
             writer,
         };
-        if let Some(slot @ &Slot { stack, other_row, .. }) = this.slot.as_ref() {
-            (this.names, this.other_row) = (slot.names(), this.at(other_row));
+        if let Some(area @ &Area { stack, other_row, .. }) = this.area.as_ref() {
+            (this.names, this.other_row) = (area.names(), this.at(other_row));
             this.sign(stack);
             this.enter(stack);
             this.top = this.floor;
@@ -91,44 +92,55 @@ impl ThreadWriter {
 
     /// Opens a scope.
     pub(crate) fn begin(&mut self, name: u32) {
-        if !(self.writer.is_counting() && self.begin_counted(name)) {
+        if !(self.writer.uses_tsc() && self.begin_with_tsc(name)) {
             self.begin_slowly(name);
         }
     }
 
-    /// Closes the innermost scope.
+    /// Closes the innermost scope, if there is one.
     pub(crate) fn end(&mut self) {
-        if self.writer.is_counting() { self.end_counted() } else { self.end_slowly() }
+        if self.writer.uses_tsc() { self.end_with_tsc() } else { self.end_slowly() }
     }
 
-    /// `begin`, for one who knows that the writer `is_counting`. False, with nothing done, if the
+    /// `begin`, for a caller that knows that the writer `uses_tsc`. False, with nothing done, if the
     /// stack block is full or this thread has not used the name before.
     #[inline(always)]
-    pub(crate) fn begin_counted(&mut self, name: u32) -> bool {
+    pub(crate) fn begin_with_tsc(&mut self, name: u32) -> bool {
         if self.top == self.ceiling {
             return false;
         }
         // SAFETY: a writer with a stack has a table, and the index is inside it.
         let key = unsafe { (*self.names).keys[name as usize % MAX_NAMES] };
         if key != 0 {
-            let now = self.counted();
+            let now = self.read_tsc();
             // SAFETY: `top` is below the ceiling.
             unsafe { self.push(key, now) };
         }
         key != 0
     }
 
-    /// `end`, for one who knows that the writer `is_counting`.
+    /// `end`, for a caller that knows that the writer `uses_tsc`.
     #[inline(always)]
-    pub(crate) fn end_counted(&mut self) {
+    pub(crate) fn end_with_tsc(&mut self) {
         // Every call is the last thing on its path, so the usual path saves no registers.
-        let now = self.counted();
+        let now = self.read_tsc();
         // SAFETY: `top` is above the floor, so there is a frame below it.
         if self.top != self.floor && now >= unsafe { get(self.top.sub(LINE).add(frame::START)) } {
             // SAFETY: `top` is above the floor.
             return unsafe { self.pop(now) };
         }
         self.end_slowly();
+    }
+
+    /// Closes every open scope.
+    pub(crate) fn end_all(&mut self) {
+        if self.area.is_some() {
+            self.skipped = 0;
+            self.enter(self.stack_block);
+            while self.top != self.floor || self.descend() {
+                self.end();
+            }
+        }
     }
 
     pub(crate) fn mark(&mut self, name: u32) {
@@ -167,14 +179,14 @@ impl ThreadWriter {
     }
 
     #[inline(always)]
-    fn counted(&mut self) -> u64 {
+    fn read_tsc(&mut self) -> u64 {
         let now = self.writer.clock.read_counter();
         if Counter::IS_COARSE { self.after_last(now) } else { now }
     }
 
     fn now(&mut self) -> u64 {
-        if self.writer.is_counting() {
-            self.counted()
+        if self.writer.uses_tsc() {
+            self.read_tsc()
         } else {
             self.after_last(self.writer.clock.now())
         }
@@ -192,7 +204,7 @@ impl ThreadWriter {
         if self.top == self.ceiling && (self.skipped > 0 || !self.climb()) {
             self.skipped += 1;
             self.floor = self.ceiling;
-            self.writer.add(header::DROPPED, 1);
+            self.writer.blocks.add(header::DROPPED, 1);
         } else if let Some(key) = self.key(name) {
             let now = self.now();
             // SAFETY: `top` was below the ceiling, or `climb` moved it to an empty block.
@@ -204,7 +216,7 @@ impl ThreadWriter {
     fn end_slowly(&mut self) {
         if self.skipped > 0 {
             self.skipped -= 1;
-            if self.skipped == 0 && self.slot.is_some() {
+            if self.skipped == 0 && self.area.is_some() {
                 self.enter(self.stack_block);
             }
         } else if self.top != self.floor || self.descend() {
@@ -238,7 +250,7 @@ impl ThreadWriter {
     #[inline(always)]
     unsafe fn pop(&mut self, now: u64) {
         // SAFETY: the caller vouches that there is a frame. Whatever name it holds, the table leads
-        // to a row of this slot.
+        // to a row of this area.
         unsafe {
             let frame = self.top.sub(LINE);
             self.top = frame;
@@ -276,12 +288,12 @@ impl ThreadWriter {
     #[inline(never)]
     fn append_to_new_block(&mut self, what: u32, time: u64, value: u64) {
         self.release_events();
-        let Some(claim) = self.writer.claim() else {
-            self.writer.add(header::DROPPED, 1);
+        let Some(claim) = self.writer.blocks.claim() else {
+            self.writer.blocks.add(header::DROPPED, 1);
             return;
         };
         self.sign(claim.place);
-        self.writer.store(claim.place + block::TAG, claim.number << 8 | block::EVENTS);
+        self.writer.blocks.store(claim.place + block::TAG, claim.number << 8 | block::EVENTS);
         self.stamp = claim.number << 32;
         self.event = self.at(claim.place + LINE);
         self.events_end = self.at(claim.place + BLOCK);
@@ -293,9 +305,9 @@ impl ThreadWriter {
             let place = |pointer: *mut u64| (pointer.addr() - self.base.addr()) / size_of::<u64>();
             let (next, end) = (place(self.event), place(self.events_end));
             // Stamps repeat in the end, so no stale event may outlast one use of its block.
-            (next..end).step_by(EVENT).for_each(|stale| self.writer.store(stale, 0));
+            (next..end).step_by(EVENT).for_each(|stale| self.writer.blocks.store(stale, 0));
             let events = (BLOCK - LINE - (end - next)) / EVENT;
-            self.writer.pool.0.release(end - BLOCK, events as u8);
+            self.writer.blocks.pool().release(end - BLOCK, events as u8);
             (self.event, self.events_end) = (null_mut(), null_mut());
         }
     }
@@ -304,23 +316,25 @@ impl ThreadWriter {
         let now = self.now();
         if let Some(key) = self.key(name) {
             let tally = (key >> 32) as usize + tally;
-            self.writer.store(tally, self.writer.load(tally).wrapping_add(1));
+            self.writer.blocks.store(tally, self.writer.blocks.load(tally).wrapping_add(1));
             self.append(with_kind(key, kind), now, value);
         }
     }
 
-    /// The key for a name; without a slot, the record is counted as dropped instead.
+    /// The key for a name; without an area, the record is counted as dropped instead.
     fn key(&mut self, name: u32) -> Option<u64> {
-        let key = self.slot.as_mut().map(|slot| slot.key(&self.writer, name));
+        let key = self.area.as_mut().map(|area| area.key(&self.writer.blocks, name));
         if key.is_none() {
-            self.writer.add(header::DROPPED, 1);
+            self.writer.blocks.add(header::DROPPED, 1);
         }
         key
     }
 
     /// Writes this thread's number, id and name at the head of a block.
     fn sign(&self, place: usize) {
-        (block::THREAD..LINE).rev().for_each(|at| self.writer.store(place + at, self.head[at]));
+        (block::THREAD..LINE)
+            .rev()
+            .for_each(|at| self.writer.blocks.store(place + at, self.head[at]));
     }
 
     fn climb(&mut self) -> bool {
@@ -340,7 +354,8 @@ impl ThreadWriter {
     }
 
     fn move_to(&mut self, index: usize) -> bool {
-        let place = self.slot.as_mut().and_then(|slot| slot.stack_block(&self.writer, index));
+        let place =
+            self.area.as_mut().and_then(|area| area.stack_block(&self.writer.blocks, index));
         if let Some(place) = place {
             self.stack_index = index;
             self.enter(place);
@@ -365,17 +380,11 @@ impl Drop for ThreadWriter {
         if !self.writer.is_live() {
             return;
         }
-        if self.slot.is_some() {
-            self.skipped = 0;
-            self.enter(self.stack_block);
-            while self.top != self.floor || self.descend() {
-                self.end();
-            }
-        }
+        self.end_all();
         self.release_events();
-        if let Some(slot) = self.slot.take() {
-            self.writer.store(slot.stack + block::THREAD, 0);
-            slot.give_back(&self.writer);
+        if let Some(area) = self.area.take() {
+            self.writer.blocks.store(area.stack + block::THREAD, 0);
+            area.give_back(&self.writer.areas);
         }
     }
 }

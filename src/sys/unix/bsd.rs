@@ -28,7 +28,8 @@ pub(crate) fn thread_id() -> u64 {
 
 /// Names the calling thread for `has_thread_ended`. Never 0.
 pub(crate) fn thread_identity() -> u64 {
-    super::thread_token() as u64
+    // SAFETY: `pthread_self` only reads the thread pointer.
+    unsafe { libc::pthread_self() as u64 }
 }
 
 /// These systems have no `/proc` and no safe way to ask after a thread. So this and the next three
@@ -90,7 +91,8 @@ pub(super) fn environ() -> *mut *mut *mut c_char {
 
 #[cfg(target_os = "freebsd")]
 pub(super) fn environ() -> *mut *mut *mut c_char {
-    super::global(c"environ").map_or(std::ptr::null_mut(), |address| address.as_ptr().cast())
+    super::library::global(c"environ")
+        .map_or(std::ptr::null_mut(), |address| address.as_ptr().cast())
 }
 
 /// Whether a signal was sent, by `kill` or `raise`, rather than caused by an instruction.

@@ -33,9 +33,9 @@ pub(crate) fn repeat_exit_hook() {
     type OnExit = unsafe extern "C" fn(extern "C" fn(c_int, *mut c_void), *mut c_void) -> c_int;
     // SAFETY: that is the type of glibc's `on_exit`, and `stay_loaded` keeps the functions mapped.
     unsafe {
-        match super::global(c"on_exit") {
+        match super::library::global(c"on_exit") {
             Some(on_exit) => {
-                crate::sys::typed::<OnExit>(on_exit)(with_status, std::ptr::null_mut())
+                crate::sys::address::typed::<OnExit>(on_exit)(with_status, std::ptr::null_mut())
             }
             None => libc::atexit(without_status),
         };
@@ -75,16 +75,16 @@ fn hook_quick_exit() {
 #[cfg(target_os = "macos")]
 fn hook_quick_exit() {
     type AtQuickExit = unsafe extern "C" fn(extern "C" fn()) -> c_int;
-    if let Some(register) = super::global(c"at_quick_exit") {
+    if let Some(register) = super::library::global(c"at_quick_exit") {
         // SAFETY: that is the function's type, and `stay_loaded` keeps the hook mapped.
-        unsafe { crate::sys::typed::<AtQuickExit>(register)(without_status) };
+        unsafe { crate::sys::address::typed::<AtQuickExit>(register)(without_status) };
     }
 }
 
 /// Goes on with the exit of a thread that is stuck in our hook, starting with that hook again.
 pub(crate) fn take_over_exit(status: i32) -> ! {
     // The hooks are the program's, and SIGTERM must be able to end them.
-    super::unblock_all();
+    super::mask::unblock_all();
     OTHER_EXIT.get().inspect(|exit| exit(status));
     repeat_exit_hook();
     // SAFETY: our hook lets only one of the two threads go on.
@@ -94,7 +94,28 @@ pub(crate) fn take_over_exit(status: i32) -> ! {
 /// Ends a process in which the program has no thread left, as its last one would have. Only
 /// `pthread_exit` leads to the exit hooks, and its status is 0.
 pub(crate) fn exit_for_program(status: i32) -> ! {
-    super::unblock_all();
+    super::mask::unblock_all();
     // SAFETY: both calls take a plain value, and no thread of the program is inside `exit`.
     unsafe { if status == 0 { libc::exit(0) } else { libc::_exit(status) } }
+}
+
+/// The code that calls `exit` is the C library's, whichever module calls that.
+pub(crate) fn hook_this_modules_exit(_: Hook) {}
+
+/// A panic that aborts raises SIGABRT, whichever module it is in.
+pub(crate) fn at_aborting_panic(_: fn()) {}
+
+/// What to call as our code is unloaded.
+static AT_UNLOAD: OnceLock<Option<fn()>> = OnceLock::new();
+
+/// Calls `hook` as the library that holds this code is unloaded, or else late in `exit`. Every call
+/// passes the same one. False if that time has passed.
+pub(crate) fn at_unload(hook: fn()) -> bool {
+    #[used]
+    #[cfg_attr(not(target_os = "macos"), unsafe(link_section = ".fini_array"))]
+    static ON_UNLOAD: extern "C" fn() = on_unload;
+    extern "C" fn on_unload() {
+        AT_UNLOAD.get_or_init(|| None).inspect(|hook| hook());
+    }
+    AT_UNLOAD.get_or_init(|| Some(hook)).is_some()
 }

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 
 use libloading::os::unix;
 
-use crate::sys::Address;
+use crate::sys::address::Address;
 
 pub(crate) const C_LIBRARY: &str = if cfg!(target_env = "gnu") {
     "libc.so.6"
@@ -18,9 +18,6 @@ pub(crate) const C_LIBRARY: &str = if cfg!(target_env = "gnu") {
 } else {
     "libc.so"
 };
-pub(crate) const CUDA_DRIVER: &str = "libcuda.so.1";
-pub(crate) const CUDA_RUNTIMES: &[&str] =
-    &["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];
 
 pub(crate) struct Library(ManuallyDrop<unix::Library>);
 

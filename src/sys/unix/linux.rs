@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-pub(crate) use super::procfs::any_other_thread_masks;
 pub(super) use super::procfs::status_if_only;
+pub(crate) use super::procfs::thread_id;
 
 /// Sleeps while `word` holds `expected`, at most for `timeout`. May return early.
 pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Duration) {
@@ -21,12 +21,6 @@ pub(crate) fn wake(word: &AtomicU32) {
     let operation = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: the kernel uses the address as a key only.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, c_int::MAX) };
-}
-
-/// The id under which profilers know the calling thread.
-pub(crate) fn thread_id() -> u64 {
-    // SAFETY: `gettid` takes nothing and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
 /// Names the calling thread for `has_thread_ended`. Never 0.
@@ -90,35 +84,38 @@ pub(crate) fn was_sent(info: &libc::siginfo_t) -> bool {
     info.si_code <= 0
 }
 
-/// Whether a signal that this process sent came from the thread that it interrupted. One from
-/// `raise` names that thread. One from `kill` does not, but the thread is then just leaving the call.
+/// Whether a signal that this process sent came from the thread that it interrupted. The kernel does
+/// not name the sender, but that thread is then just leaving the call.
 ///
 /// # Safety
 /// `context` is null or the kernel's, for this signal.
 pub(crate) unsafe fn was_sent_by_this_thread(info: &libc::siginfo_t, context: *mut c_void) -> bool {
     // SAFETY: the caller vouches for the pointer.
     let context = unsafe { context.cast::<libc::ucontext_t>().as_ref() };
-    info.si_code == libc::SI_TKILL || context.is_none_or(|it| has_just_sent(it, info.si_signo))
+    context.is_none_or(|context| has_just_sent(context, info))
 }
 
-/// Whether the registers show a system call that has succeeded, with the signal as its second argument.
+/// Whether the registers show a system call that has succeeded. For `kill`, its second argument is
+/// the signal. Some C libraries' `raise` lets the signal in with a later call.
 #[cfg(target_arch = "x86_64")]
-fn has_just_sent(context: &libc::ucontext_t, signal: c_int) -> bool {
+fn has_just_sent(context: &libc::ucontext_t, info: &libc::siginfo_t) -> bool {
     let register = |index: c_int| context.uc_mcontext.gregs[index as usize];
     // The `syscall` instruction leaves its return address in RCX.
-    register(libc::REG_RCX) == register(libc::REG_RIP)
-        && (register(libc::REG_RAX), register(libc::REG_RSI) as c_int) == (0, signal)
+    (register(libc::REG_RCX), register(libc::REG_RAX)) == (register(libc::REG_RIP), 0)
+        && (info.si_code == libc::SI_TKILL || register(libc::REG_RSI) as c_int == info.si_signo)
 }
 
 #[cfg(target_arch = "aarch64")]
-fn has_just_sent(context: &libc::ucontext_t, signal: c_int) -> bool {
-    let registers = &context.uc_mcontext.regs;
-    [libc::SYS_kill, libc::SYS_rt_sigqueueinfo].contains(&(registers[8] as _))
-        && (registers[0], registers[1] as c_int) == (0, signal)
+fn has_just_sent(context: &libc::ucontext_t, _: &libc::siginfo_t) -> bool {
+    use libc::{SYS_kill, SYS_rt_sigprocmask, SYS_rt_sigqueueinfo, SYS_tgkill, SYS_tkill};
+    let (result, call) = (context.uc_mcontext.regs[0], context.uc_mcontext.regs[8] as _);
+    result == 0
+        && [SYS_kill, SYS_tgkill, SYS_tkill, SYS_rt_sigqueueinfo, SYS_rt_sigprocmask]
+            .contains(&call)
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn has_just_sent(_: &libc::ucontext_t, _: c_int) -> bool {
+fn has_just_sent(_: &libc::ucontext_t, _: &libc::siginfo_t) -> bool {
     true
 }
 

@@ -14,7 +14,7 @@ static OURS: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
 /// The value is `PID:ADDRESS`, the address being the entry's own. `exec` keeps the pid but moves
 /// the entry, which tells an earlier image of this process from another copy in this one.
 pub(crate) fn owns_run(claim: bool) -> bool {
-    let slot = super::environ();
+    let slot = super::system::environ();
     if slot.is_null() {
         return true;
     }

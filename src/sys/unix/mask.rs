@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 
 use libc::sigset_t;
 
-use crate::signals::{self, Kind};
+use crate::sys::signals::{self, Kind};
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: a set is plain data, and `sigemptyset` initialises it.
@@ -31,14 +31,15 @@ impl Mask {
         Self(before)
     }
 
-    /// Blocks every signal but those that an instruction raises: if one of those is blocked, the
-    /// kernel kills the process without calling its handler. Returns the mask as it was.
+    /// Blocks every signal but the faults: if an instruction fails while its signal is blocked, the
+    /// kernel kills the process without calling the handler. Returns the mask as it was.
     pub(super) fn block_all_but_faults() -> Self {
         let mut all = set_of([]);
         // SAFETY: the set is initialised.
         unsafe {
             libc::sigfillset(&mut all);
-            for fault in signals::of_kind(&[Kind::Fault, Kind::Trap]) {
+            // `abort` unblocks its own signal.
+            for fault in signals::of_kind(&[Kind::Fault]).filter(|it| *it != libc::SIGABRT) {
                 libc::sigdelset(&mut all, fault);
             }
         }
@@ -60,9 +61,19 @@ pub(super) fn unblock_all() {
 }
 
 /// Lets one of our own threads survive a journal that was cut short, even if the thread that
-/// started it blocks SIGBUS.
-pub(crate) fn accept_mapping_faults() {
-    unblock(libc::SIGBUS);
+/// started it blocks SIGBUS. The program may be waiting for that signal, so it is only for `work`.
+pub(crate) fn with_mapping_faults(work: impl FnOnce()) {
+    let mask = Mask::change(libc::SIG_UNBLOCK, &set_of([libc::SIGBUS]));
+    work();
+    mask.restore();
+}
+
+/// For a thread that waits in a handler, until that returns. Another handler might not fit on its
+/// signal stack. A second Ctrl-C must get through, and so must the signals that profilers use.
+pub(crate) fn block_programs_handlers() {
+    let fatal = signals::of_kind(&[Kind::Request, Kind::FailedWrite]);
+    let harmless = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINCH];
+    Mask::change(libc::SIG_BLOCK, &set_of(fatal.filter(|it| *it != libc::SIGINT).chain(harmless)));
 }
 
 /// Handles, on this thread, any signal that is waiting for another to get a processor. Unblocking a
@@ -79,7 +90,7 @@ fn is_pending(signal: c_int) -> bool {
 
 /// Discards a signal that this thread blocks, and says whether it was pending.
 pub(crate) fn take_pending(signal: c_int) -> bool {
-    is_pending(signal) && super::dequeue(&set_of([signal]))
+    is_pending(signal) && super::system::dequeue(&set_of([signal]))
 }
 
 /// Does `write`, which then gets an error where it would have raised SIGPIPE or SIGXFSZ. Nor does

@@ -56,7 +56,7 @@ pub(crate) fn any_other_thread_masks(test: impl Fn(u64) -> bool) -> bool {
     const LENGTH: usize = 16;
     const NAME: usize = 19;
     let Some(folder) = open(c"/proc/self/task") else { return false };
-    let (mut buffer, caller) = ([0_u8; 256], super::thread_id());
+    let (mut buffer, caller) = ([0_u8; 256], thread_id());
     loop {
         // SAFETY: the buffer has the length given.
         let filled = unsafe {
@@ -76,6 +76,12 @@ pub(crate) fn any_other_thread_masks(test: impl Fn(u64) -> bool) -> bool {
             entries = entries.get(usize::from(length).max(NAME)..).unwrap_or_default();
         }
     }
+}
+
+/// The id under which profilers know the calling thread.
+pub(crate) fn thread_id() -> u64 {
+    // SAFETY: `gettid` takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
 /// The first 31 signals of a live thread's mask.

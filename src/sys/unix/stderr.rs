@@ -25,10 +25,25 @@ static ON_LOAD: extern "C" fn() = note_original;
 extern "C" fn note_original() {
     // SAFETY: `errno` is this thread's own. C promises `main` that it starts at zero.
     unsafe {
-        let errno = *super::errno();
-        ORIGINAL.get_or_init(identity);
-        *super::errno() = errno;
+        let errno = *super::system::errno();
+        ORIGINAL.get_or_init(original);
+        *super::system::errno() = errno;
     }
+}
+
+/// A library may be loaded long after the program has reused the descriptor. It therefore takes a
+/// regular file for standard error only if that looks like a log.
+fn original() -> Option<Identity> {
+    // SAFETY: the calls take plain values, and a `stat` is plain data.
+    let may_be_data = unsafe {
+        let [mut stderr, mut stdout]: [libc::stat; 2] = std::mem::zeroed();
+        libc::fstat(STDERR_FILENO, &mut stderr);
+        libc::fstat(libc::STDOUT_FILENO, &mut stdout);
+        stderr.st_mode & libc::S_IFMT == libc::S_IFREG
+            && libc::fcntl(STDERR_FILENO, libc::F_GETFL) & libc::O_APPEND == 0
+            && (stderr.st_dev, stderr.st_ino) != (stdout.st_dev, stdout.st_ino)
+    };
+    identity().filter(|_| !(may_be_data && super::loader::holds_loader_lock()))
 }
 
 fn identity() -> Option<Identity> {
@@ -46,12 +61,12 @@ fn identity() -> Option<Identity> {
 /// Writes to standard error with no lock, allocation or signal, unless that would block.
 pub(crate) fn write_stderr(text: &[u8]) {
     // Another constructor may call us before ours has run.
-    if ORIGINAL.get_or_init(identity).is_none_or(|original| Some(original) != identity()) {
+    if ORIGINAL.get_or_init(original).is_none_or(|original| Some(original) != identity()) {
         return;
     }
     let mut stderr = libc::pollfd { fd: STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     // SAFETY: both pointers are valid for the lengths given.
-    super::without_write_signals(|| unsafe {
+    super::mask::without_write_signals(|| unsafe {
         if libc::poll(&mut stderr, 1, 0) == 1 && stderr.revents == libc::POLLOUT {
             libc::write(stderr.fd, text.as_ptr().cast(), text.len());
         }

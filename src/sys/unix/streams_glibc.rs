@@ -152,7 +152,7 @@ impl Streams {
             // SAFETY: the stream is open, and is unlocked only if we locked it.
             self.each(|stream| unsafe {
                 if ftrylockfile(stream) == 0 {
-                    super::without_write_signals(|| libc::fflush(stream));
+                    super::mask::without_write_signals(|| libc::fflush(stream));
                     whole &= libc::ferror(stream) == 0;
                     funlockfile(stream);
                 } else {

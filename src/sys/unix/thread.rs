@@ -15,8 +15,9 @@ use std::time::{Duration, Instant};
 
 use super::mask::{self, Mask};
 use super::system;
-use crate::signals::{self, Kind};
-use crate::sys;
+use crate::sys::memory::ensure_room;
+use crate::sys::signals::{self, Kind};
+use crate::sys::wait::wait_until;
 
 /// How many of our threads have begun to run, and how many of those have done their work.
 static STARTED: AtomicU32 = AtomicU32::new(0);
@@ -66,7 +67,7 @@ fn create(routine: Routine, argument: *mut c_void) -> io::Result<usize> {
         // Vendors' calls need more than musl's default, and `ulimit -s` can make glibc's enormous.
         let stack = stack.clamp(2 << 20, 8 << 20);
         libc::pthread_attr_setstacksize(&mut attributes, stack);
-        let created = sys::ensure_room(stack).and_then(|()| {
+        let created = ensure_room(stack).and_then(|()| {
             let mut error = libc::pthread_create(&mut handle, &attributes, routine, argument);
             // The program's thread-locals share the stack's memory, and may not fit.
             if error == libc::EINVAL {
@@ -92,8 +93,8 @@ extern "C" fn run<F: FnOnce()>(shared: *mut c_void) -> *mut c_void {
     }
     ENDED.fetch_add(1, SeqCst);
     shared.done.store(1, SeqCst);
-    sys::wake(&ENDED);
-    sys::wake(&shared.done);
+    system::wake(&ENDED);
+    system::wake(&shared.done);
     if let Some(status) = known_status() {
         // We may be the last thread. The C library then runs the program's exit hooks here, and the
         // kernel takes our status for the process's.
@@ -107,7 +108,7 @@ extern "C" fn run<F: FnOnce()>(shared: *mut c_void) -> *mut c_void {
 impl Thread {
     /// Waits until the thread is gone, but not past the deadline.
     pub(crate) fn join(mut self, deadline: Instant) {
-        let done = sys::wait_until(&self.shared.done, deadline, |done| done != 0);
+        let done = wait_until(&self.shared.done, deadline, |done| done != 0);
         let Some(handle) = self.handle.take_if(|_| done) else { return };
         // SAFETY: the thread was neither joined nor detached.
         unsafe { libc::pthread_join(handle as libc::pthread_t, null_mut()) };
@@ -130,7 +131,7 @@ impl Drop for Thread {
 
 /// Waits until the caller is the only thread of ours. False if the deadline came first.
 pub(crate) fn await_our_other_threads(deadline: Instant) -> bool {
-    sys::wait_until(&ENDED, deadline, |ended| STARTED.load(SeqCst).wrapping_sub(ended) <= 1)
+    wait_until(&ENDED, deadline, |ended| STARTED.load(SeqCst).wrapping_sub(ended) <= 1)
 }
 
 fn known_status() -> Option<i32> {

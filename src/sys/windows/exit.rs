@@ -13,6 +13,12 @@ use windows_sys::Win32::System::Threading::{ExitProcess, GetCurrentProcess, Term
 
 use super::imports::Import;
 use super::library::{Library, executable, this_module};
+use super::system::{is_last_thread, thread_id};
+use crate::sys::address::typed;
+
+unsafe extern "C" {
+    safe fn atexit(hook: extern "C" fn()) -> c_int;
+}
 
 /// Given the exit status, where it is known.
 type Hook = fn(Option<i32>);
@@ -37,6 +43,25 @@ pub(crate) fn at_exit(hook: Hook) {
     repeat_exit_hook();
 }
 
+/// The same for this module's own calls of `ExitProcess` alone. That leaves nothing behind in
+/// others, so this module may still be unloaded.
+pub(crate) fn hook_this_modules_exit(hook: Hook) {
+    if HOOK.set(hook).is_ok() {
+        intercept::<0>(this_module());
+    }
+}
+
+/// Calls `hook` as the DLL that holds this code is unloaded, or else in `exit`. Every call passes the
+/// same one. False if that cannot be arranged.
+pub(crate) fn at_unload(hook: fn()) -> bool {
+    static AT_UNLOAD: OnceLock<fn()> = OnceLock::new();
+    extern "C" fn on_unload() {
+        AT_UNLOAD.get().inspect(|hook| hook());
+    }
+    // Each DLL has a list of its own.
+    AT_UNLOAD.set(hook).is_err() || atexit(on_unload) == 0
+}
+
 fn intercept<const INDEX: usize>(module: *mut c_void) {
     unsafe extern "system" fn exit_process<const INDEX: usize>(status: u32) -> ! {
         run_hook(Some(status as i32));
@@ -44,11 +69,11 @@ fn intercept<const INDEX: usize>(module: *mut c_void) {
         PREVIOUS[INDEX].get().inspect(|previous| unsafe { previous(status) });
         exit_now(status as i32)
     }
-    // SAFETY: both modules stay loaded, and `Exit` is the type of `ExitProcess`.
+    // SAFETY: the module is ours or the executable, and `Exit` is the type of `ExitProcess`.
     unsafe {
         for import in Import::all(module, c"ExitProcess") {
             if let Some(previous) = NonNull::new(import.target()) {
-                PREVIOUS[INDEX].get_or_init(|| crate::sys::typed(previous));
+                PREVIOUS[INDEX].get_or_init(|| typed(previous));
                 import.redirect(exit_process::<INDEX> as Exit as *mut c_void);
             }
         }
@@ -57,9 +82,6 @@ fn intercept<const INDEX: usize>(module: *mut c_void) {
 
 /// Puts our hook, if there is one, ahead of those that others have registered since.
 pub(crate) fn repeat_exit_hook() {
-    unsafe extern "C" {
-        safe fn atexit(hook: extern "C" fn()) -> c_int;
-    }
     atexit(without_status);
 }
 
@@ -69,7 +91,7 @@ fn hook_quick_exit() {
     let library = Library::loaded("ucrtbase.dll");
     if let Some(register) = library.and_then(|library| library.symbol(c"_crt_at_quick_exit")) {
         // SAFETY: that is the function's type, and our module stays loaded.
-        unsafe { crate::sys::typed::<AtQuickExit>(register)(without_status) };
+        unsafe { typed::<AtQuickExit>(register)(without_status) };
     }
 }
 
@@ -79,28 +101,14 @@ extern "C" fn without_status() {
 
 fn run_hook(status: Option<i32>) {
     // A DLL's `atexit` hooks run when it is too late to wait for anyone.
-    if !is_last_thread() && EXEMPT.load(SeqCst) != super::thread_id() {
+    if !is_last_thread() && EXEMPT.load(SeqCst) != thread_id() {
         HOOK.get().inspect(|hook| hook(status));
     }
 }
 
-/// Whether `ExitProcess` has killed all other threads, whatever locks they held.
-pub(crate) fn is_last_thread() -> bool {
-    // The SDK need not have an import library for this function.
-    #[cfg_attr(not(target_arch = "x86"), link(name = "ntdll", kind = "raw-dylib"))]
-    #[cfg_attr(
-        target_arch = "x86",
-        link(name = "ntdll", kind = "raw-dylib", import_name_type = "undecorated")
-    )]
-    unsafe extern "system" {
-        safe fn RtlDllShutdownInProgress() -> u8;
-    }
-    RtlDllShutdownInProgress() != 0
-}
-
 /// Exits in the usual way, but for our own hook.
 pub(crate) fn exit_past_hook(status: i32) -> ! {
-    EXEMPT.store(super::thread_id(), SeqCst);
+    EXEMPT.store(thread_id(), SeqCst);
     // SAFETY: the call takes a plain value.
     unsafe { ExitProcess(status as u32) }
 }
@@ -113,4 +121,20 @@ pub(crate) fn exit_now(status: i32) -> ! {
     // SAFETY: the calls take plain values, and the target is this process.
     unsafe { TerminateProcess(GetCurrentProcess(), status as u32) };
     std::process::abort()
+}
+
+/// Calls `hook` after this module's panic hook, if panics abort. Rust aborts by a way that no handler
+/// sees. Every call passes the same one.
+pub(crate) fn at_aborting_panic(hook: fn()) {
+    static HOOKED: std::sync::Once = std::sync::Once::new();
+    // Changing the hook during a panic would panic.
+    if cfg!(panic = "abort") && !std::thread::panicking() {
+        HOOKED.call_once(|| {
+            let previous = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                previous(panic);
+                hook();
+            }));
+        });
+    }
 }

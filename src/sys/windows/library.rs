@@ -14,11 +14,7 @@ use windows_sys::Win32::System::LibraryLoader::{
     LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR,
 };
 
-use crate::sys::Address;
-
-pub(crate) const CUDA_DRIVER: &str = "nvcuda.dll";
-pub(crate) const CUDA_RUNTIMES: &[&str] =
-    &["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll"];
+use crate::sys::address::Address;
 
 pub(crate) struct Library(ManuallyDrop<windows::Library>);
 

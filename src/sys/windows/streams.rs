@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use windows_sys::Win32::Storage::FileSystem::GetFinalPathNameByHandleW;
 
-use super::Library;
-use crate::sys::typed;
+use super::library::Library;
+use crate::sys::address::typed;
 
 type OnStream = unsafe extern "C" fn(*mut c_void) -> c_int;
 

@@ -49,7 +49,7 @@ pub(crate) fn holds_loader_lock() -> bool {
 
 /// Names the calling thread for [`has_thread_ended`]. Never 0.
 pub(crate) fn thread_identity() -> u64 {
-    super::thread_id()
+    super::system::thread_id()
 }
 
 /// True only if that thread will run no more code.

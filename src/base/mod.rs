@@ -1,0 +1,27 @@
+//! Errors, settings and messages, and the small containers that every layer shares.
+
+pub(crate) mod abi;
+pub(crate) mod cuda_error;
+pub(crate) mod error;
+pub(crate) mod report;
+pub(crate) mod search;
+pub(crate) mod selection;
+pub(crate) mod settings;
+pub(crate) mod text;
+
+#[cfg(not(inert))]
+pub(crate) mod environment;
+#[cfg(not(inert))]
+pub(crate) mod latest;
+#[cfg(not(inert))]
+pub(crate) mod launcher;
+#[cfg(not(inert))]
+pub(crate) mod list;
+#[cfg(not(inert))]
+pub(crate) mod log;
+#[cfg(not(inert))]
+pub(crate) mod per_process;
+#[cfg(not(inert))]
+pub(crate) mod sync;
+#[cfg(not(inert))]
+mod values;

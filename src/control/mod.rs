@@ -1,0 +1,5 @@
+//! Whether to collect, and telling each profiler so.
+
+pub(crate) mod lane;
+pub(crate) mod lanes;
+pub(crate) mod rule;

@@ -1,0 +1,84 @@
+//! This copy of the crate as a user of the engine.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::SeqCst};
+
+use once_cell::race::OnceRef;
+
+use super::table::Table;
+use super::{election, engine};
+use crate::base::abi::{Client, Enter, Open, Site};
+use crate::sys;
+
+static CLIENT: Client = Client {
+    size: size_of::<Client>(),
+    enter: AtomicPtr::new(enter_first as Enter as *mut ()),
+    id: AtomicU64::new(0),
+    on_session: call_on_session,
+};
+
+/// The engine's table, once this copy has joined it.
+static TABLE: OnceRef<'static, Table> = OnceRef::new();
+static ON_SESSION: OnceLock<fn()> = OnceLock::new();
+
+/// `None` while nothing records. One load.
+#[inline(always)]
+pub(super) fn enter() -> Option<Enter> {
+    CLIENT.enter()
+}
+
+#[inline(always)]
+pub(super) fn table() -> Option<&'static Table> {
+    Some(TABLE.get().unwrap_or_else(join))
+}
+
+extern "C-unwind" fn enter_first(site: &Site) -> Option<Open> {
+    (table()?.enter_first)(site)
+}
+
+/// Threads that race all elect the same engine, so none need wait. Joining this copy's own does not
+/// allocate.
+#[cold]
+#[inline(never)]
+fn join() -> &'static Table {
+    let table = election::elect();
+    // The engine must not keep the address of a client that is being unloaded.
+    if engine::is_own(table) || sys::at_unload(leave) {
+        // SAFETY: the client leaves before it is unloaded, unless the engine goes with it.
+        unsafe { (table.join)(&CLIENT, engine::is_own(table)) };
+    }
+    TABLE.get_or_init(|| table)
+}
+
+fn leave() {
+    TABLE.get().inspect(|table| (table.leave)(&CLIENT));
+}
+
+/// This copy's id, and whether it is part of the executable.
+pub(super) fn identity() -> (u64, bool) {
+    (CLIENT.id.load(SeqCst), election::is_in_executable())
+}
+
+/// On Windows, two ways out of the process belong to a module, so the engine cannot hook them for us.
+pub(super) fn after_start() {
+    fn before_exit(status: Option<i32>) {
+        TABLE.get().inspect(|it| (it.before_exit)(status.is_some(), status.unwrap_or(0)));
+    }
+    fn before_abort() {
+        TABLE.get().inspect(|table| (table.before_abort)());
+    }
+    if TABLE.get().is_some_and(|table| !engine::is_own(table) && (table.has_listener)()) {
+        sys::hook_this_modules_exit(before_exit);
+        sys::at_aborting_panic(before_abort);
+    }
+}
+
+/// Calls `hook` whenever a session has started, in any copy. Every call passes the same one.
+pub(super) fn on_session(hook: fn()) {
+    ON_SESSION.get_or_init(|| hook);
+}
+
+extern "C" fn call_on_session() {
+    // It runs the program's code, and must not unwind into the engine.
+    let _ = std::panic::catch_unwind(|| ON_SESSION.get().inspect(|hook| hook()));
+}

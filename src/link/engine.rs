@@ -1,0 +1,171 @@
+//! This copy of the crate as the engine: its table, and the functions in it.
+
+use std::ffi::c_void;
+
+use super::table::{Table, VERSION};
+use super::wire::{self, Failure, Options, PathUnit, Reply, ReportLine};
+use crate::base::abi::{Client, NamedScope, RangeState, Site, Slice, Text};
+use crate::base::error::Error;
+use crate::ending::hooks;
+use crate::profiler::backend::{Code, Source};
+use crate::record::events::{self, OpenRange};
+use crate::record::scopes;
+use crate::session::{clients, code, cuda, exit, first_use, guards, holders};
+
+pub(super) static TABLE: Table = Table {
+    version: VERSION,
+    size: size_of::<Table>() as u32,
+    join,
+    leave,
+    enter_first: first_use::enter_first,
+    begin_named,
+    end_named: scopes::end_named,
+    mark,
+    counter,
+    begin_range,
+    end_range,
+    has_listener,
+    start,
+    finish,
+    hold,
+    release,
+    hold_cuda,
+    release_cuda,
+    flush,
+    detach,
+    step,
+    before_exit,
+    before_abort,
+    register_module,
+    register_function,
+    unregister,
+};
+
+#[inline(never)] // the table's symbol is hidden from other libraries, into which this could be inlined
+pub(super) fn is_own(table: &Table) -> bool {
+    std::ptr::eq(table, &TABLE)
+}
+
+unsafe extern "C" fn join(client: &Client, own: bool) {
+    // SAFETY: as the table asks of the caller.
+    unsafe { clients::join(client, own) }
+}
+
+extern "C" fn leave(client: &Client) {
+    clients::leave(client);
+}
+
+extern "C-unwind" fn begin_named(name: Text<'_>, constant: bool) -> NamedScope {
+    #[inline(never)]
+    fn in_general(name: Text<'_>, constant: bool) -> NamedScope {
+        let begun = first_use::process().and_then(|_| scopes::begin_named(name, constant));
+        begun.unwrap_or(NamedScope { open: None, number: 0 })
+    }
+    scopes::begin_named_quickly(name).unwrap_or_else(|| in_general(name, constant))
+}
+
+extern "C" fn mark(site: &Site) {
+    first_use::process().inspect(|_| events::mark(site));
+}
+
+extern "C" fn counter(site: &Site, value: f64) {
+    first_use::process().inspect(|_| events::counter(site, value));
+}
+
+const _: () = assert!(
+    size_of::<OpenRange>() <= size_of::<RangeState>()
+        && align_of::<OpenRange>() <= align_of::<RangeState>()
+);
+
+extern "C" fn begin_range(name: Text<'_>, state: &mut RangeState) -> bool {
+    let range = first_use::process().and_then(|_| OpenRange::begin(name.get()));
+    // SAFETY: it fits, as asserted above, and the state may hold any bytes.
+    range
+        .map(|range| unsafe { std::ptr::from_mut(state).cast::<OpenRange>().write(range) })
+        .is_some()
+}
+
+unsafe extern "C" fn end_range(state: &RangeState) {
+    // A child that no fork hook has told learns here that the range is its parent's.
+    if first_use::process().is_some() {
+        // SAFETY: `begin_range` has put one there.
+        unsafe { std::ptr::from_ref(state).cast::<OpenRange>().read() }.end();
+    }
+}
+
+extern "C" fn has_listener() -> bool {
+    guards::has_listener()
+}
+
+extern "C" fn start(options: &Options<'_>, failure: Reply<'_, Failure<'_>>) -> u64 {
+    let started = holders::start(options.client, options.in_executable, options.to_settings());
+    started.inspect_err(|error| Failure::send(error, &failure)).unwrap_or(0)
+}
+
+extern "C" fn finish(
+    guard: u64,
+    client: u64,
+    panicked: bool,
+    reply: Option<&Reply<'_, ReportLine<'_>>>,
+) {
+    if let Some((report, reply)) =
+        holders::release(guard, client, panicked, reply.is_some()).zip(reply)
+    {
+        ReportLine::send(&report, reply);
+    }
+}
+
+extern "C" fn hold(is_pause: bool) -> u64 {
+    guards::hold(is_pause)
+}
+
+extern "C" fn release(guard: u64, is_pause: bool) {
+    guards::release(guard, is_pause);
+}
+
+extern "C" fn hold_cuda(context: *mut c_void, failure: Reply<'_, Failure<'_>>) -> u64 {
+    cuda::hold(context)
+        .inspect_err(|error| Failure::send(&Error::Cuda(*error), &failure))
+        .unwrap_or(0)
+}
+
+extern "C" fn release_cuda(guard: u64, context: *mut c_void) {
+    cuda::release(guard, context);
+}
+
+extern "C" fn flush() {
+    guards::flush();
+}
+
+extern "C" fn detach() {
+    guards::detach();
+}
+
+extern "C" fn step() {
+    guards::step();
+}
+
+extern "C" fn before_exit(has_status: bool, status: i32) {
+    exit::before_exit(has_status.then_some(status));
+}
+
+extern "C" fn before_abort() {
+    hooks::before_abort();
+}
+
+extern "C" fn register_module(path: Slice<'_, PathUnit>, start: usize, end: usize) -> u64 {
+    register(Source::Module(wire::from_units(path.get())), start, end)
+}
+
+extern "C" fn register_function(name: Text<'_>, start: usize, end: usize) -> u64 {
+    register(Source::Function(name.get().into()), start, end)
+}
+
+fn register(source: Source, start: usize, end: usize) -> u64 {
+    // The first use comes before the registry's lock is ever taken, since it watches for forks.
+    code::register(first_use::process(), Code { source, addresses: start..end })
+}
+
+extern "C" fn unregister(number: u64) {
+    code::unregister(number);
+}

@@ -1,0 +1,75 @@
+//! The table of functions that an engine offers to every copy of the crate in its process.
+//!
+//! Copies may come from different releases and compilers, and have different allocators. So only
+//! types with a fixed layout cross it, and nothing that one side allocates is freed by the other.
+//!
+//! A later release may add fields at the end of `Table`, `Client` and `Options`, and checks `size`
+//! before it uses them. Any other change needs a new `VERSION`. Copies with different versions do not
+//! see each other, and run an engine each.
+
+use std::ffi::c_void;
+
+use super::wire::{Failure, Options, Reply, ReportLine};
+use crate::base::abi::{Client, Enter, NamedScope, Open, RangeState, Site, Slice, Text};
+
+#[cfg_attr(inert, allow(dead_code))]
+pub(super) const VERSION: u32 = 1;
+
+/// A guard is the number of the process in which it was taken, or 0 for none.
+#[repr(C)]
+pub(super) struct Table {
+    pub(super) version: u32,
+    pub(super) size: u32,
+
+    /// The client must leave before it is unloaded, unless it is the engine's own copy.
+    pub(super) join: unsafe extern "C" fn(client: &Client, own: bool),
+    pub(super) leave: extern "C" fn(&Client),
+
+    /// Begins a scope, whatever the client's word holds.
+    pub(super) enter_first: Enter,
+    pub(super) begin_named: extern "C-unwind" fn(name: Text<'_>, constant: bool) -> NamedScope,
+    /// At most once for a scope, and on the thread that began it.
+    pub(super) end_named: unsafe extern "C-unwind" fn(Open, number: usize),
+    pub(super) mark: extern "C" fn(&Site),
+    pub(super) counter: extern "C" fn(&Site, f64),
+    /// False if nothing records.
+    pub(super) begin_range: extern "C" fn(name: Text<'_>, &mut RangeState) -> bool,
+    /// The state must be one for which `begin_range` gave true.
+    pub(super) end_range: unsafe extern "C" fn(&RangeState),
+    pub(super) has_listener: extern "C" fn() -> bool,
+
+    pub(super) start: extern "C" fn(&Options<'_>, Reply<'_, Failure<'_>>) -> u64,
+    pub(super) finish:
+        extern "C" fn(guard: u64, client: u64, panicked: bool, Option<&Reply<'_, ReportLine<'_>>>),
+    pub(super) hold: extern "C" fn(is_pause: bool) -> u64,
+    pub(super) release: extern "C" fn(guard: u64, is_pause: bool),
+    /// The context is null, or outlives the guard.
+    pub(super) hold_cuda: extern "C" fn(context: *mut c_void, Reply<'_, Failure<'_>>) -> u64,
+    pub(super) release_cuda: extern "C" fn(guard: u64, context: *mut c_void),
+    pub(super) flush: extern "C" fn(),
+    pub(super) detach: extern "C" fn(),
+    pub(super) step: extern "C" fn(),
+    pub(super) before_exit: extern "C" fn(has_status: bool, status: i32),
+    pub(super) before_abort: extern "C" fn(),
+
+    /// Both return the number that `unregister` takes.
+    pub(super) register_module:
+        extern "C" fn(path: Slice<'_, super::wire::PathUnit>, start: usize, end: usize) -> u64,
+    pub(super) register_function: extern "C" fn(name: Text<'_>, start: usize, end: usize) -> u64,
+    pub(super) unregister: extern "C" fn(u64),
+}
+
+#[cfg(all(test, target_pointer_width = "64"))]
+mod tests {
+    use super::*;
+
+    /// Copies of earlier releases rely on these. A size may only grow, and only where it is stated.
+    #[test]
+    fn the_layout_is_that_of_version_1() {
+        assert_eq!((VERSION, size_of::<Table>(), std::mem::offset_of!(Table, start)), (1, 200, 88));
+        let stated = [size_of::<Client>(), size_of::<Options>()];
+        assert_eq!(stated, [32, 112]);
+        let fixed = [size_of::<Site>(), size_of::<NamedScope>(), size_of::<RangeState>()];
+        assert_eq!((fixed, size_of::<Failure>(), size_of::<ReportLine>()), ([24, 16, 96], 72, 56));
+    }
+}

@@ -1,0 +1,178 @@
+//! One thread's open scopes, and the sending of them to each sink.
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::names::Name;
+use super::recording::{self, Recording};
+use super::sinks::JOURNAL;
+use crate::journal::writer::{NO_NAME, ThreadWriter};
+use crate::profiler::contract::Sinks;
+use crate::{profiler, sys};
+
+/// How deep a scope may be, and still keep its name if one round it is dropped first.
+const TRACKED: usize = 64;
+
+pub(super) struct Local {
+    /// How many scopes are open. Each is open in all the profilers of `sinks`. The journal has its
+    /// own count, since it may have started inside some of them.
+    depth: usize,
+    /// The profilers, which never change for a slot, and the journal once this thread has met it.
+    pub(super) sinks: Sinks,
+    /// The finish closes every slot, so this is never an earlier session's.
+    writer: Option<ThreadWriter>,
+    thread_name: String,
+    /// The number of the latest scope that may be dropped out of order.
+    last_number: usize,
+    /// By depth, the open scopes of that kind: the name, and the number or else 0.
+    tracked: [(Option<&'static Name>, usize); TRACKED],
+}
+
+impl Local {
+    pub(super) const fn new(thread_name: String, sinks: Sinks) -> Self {
+        let tracked = [(None, 0); TRACKED];
+        Self { depth: 0, sinks, writer: None, thread_name, last_number: 0, tracked }
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// This thread's part of the journal, if `sinks` has the journal.
+    pub(super) fn writer(&mut self, sinks: Sinks) -> Option<&mut ThreadWriter> {
+        if sinks & JOURNAL == 0 || !recording::is_ours() {
+            return None;
+        }
+        if self.writer.is_none() {
+            let shared = Recording::current()?.share_writer()?;
+            self.writer = Some(ThreadWriter::new(shared, sys::thread_id(), &self.thread_name));
+        }
+        self.writer.as_mut()
+    }
+
+    /// The same, with the name's id in the journal.
+    pub(super) fn journal(
+        &mut self,
+        name: &Name,
+        sinks: Sinks,
+    ) -> Option<(&mut ThreadWriter, u32)> {
+        let writer = self.writer(sinks)?;
+        if name.journal.load(Relaxed) == NO_NAME {
+            name.journal.store(writer.name(&name.text), Relaxed);
+        }
+        Some((writer, name.journal.load(Relaxed)))
+    }
+
+    /// Begins a scope in these profilers. The caller then begins it in the journal, if there is one.
+    #[inline(always)]
+    pub(super) fn begin_in_profilers(&mut self, name: &Name, sinks: Sinks) {
+        self.depth += 1;
+        name.labels.begin(sinks);
+    }
+
+    /// For a caller that knows the journal to be in its fast mode. False, with nothing done, if this
+    /// thread or the name is new to the journal.
+    #[inline(always)]
+    pub(super) fn begin_with_tsc(&mut self, name: &Name) -> bool {
+        self.writer.as_mut().is_some_and(|writer| writer.begin_with_tsc(name.journal.load(Relaxed)))
+    }
+
+    #[inline(never)]
+    pub(super) fn begin_in_journal(&mut self, name: &Name) {
+        if let Some((writer, id)) = self.journal(name, JOURNAL) {
+            writer.begin(id);
+        }
+    }
+
+    /// Begins a scope in all of this thread's sinks.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, name: &Name) {
+        let sinks = self.sinks;
+        self.begin_in_profilers(name, sinks);
+        if sinks & JOURNAL != 0 && !(recording::is_fast() && self.begin_with_tsc(name)) {
+            self.begin_in_journal(name);
+        }
+    }
+
+    /// Ends the innermost scope, for a caller that knows the journal to be in its fast mode.
+    #[inline(always)]
+    pub(super) fn end_with_tsc(&mut self) {
+        self.depth -= 1;
+        if let Some(writer) = &mut self.writer {
+            writer.end_with_tsc();
+        }
+    }
+
+    /// Ends the innermost scope in these sinks.
+    #[inline(always)]
+    pub(super) fn end(&mut self, sinks: Sinks) {
+        self.depth -= 1;
+        if let Some(writer) = self.writer.as_mut().filter(|_| sinks & JOURNAL != 0) {
+            if recording::is_fast() {
+                writer.end_with_tsc();
+            } else {
+                end_without_tsc(writer);
+            }
+        }
+        profiler::end(sinks);
+    }
+
+    /// Ends every open scope. Their guards must then be kept from ending them again.
+    pub(super) fn end_all(&mut self, in_journal: bool) {
+        let sinks = if in_journal { self.sinks } else { self.sinks & !JOURNAL };
+        (0..self.depth).for_each(|_| self.end(sinks));
+    }
+
+    /// Notes the scope that is about to begin as one that may be dropped out of order, and returns
+    /// its number.
+    #[inline(always)]
+    pub(super) fn track(&mut self, name: &'static Name) -> usize {
+        self.last_number = self.last_number.wrapping_add(1);
+        if let Some(place) = self.tracked.get_mut(self.depth) {
+            *place = (Some(name), self.last_number);
+        }
+        self.last_number
+    }
+
+    /// Ends a tracked scope.
+    #[inline(always)]
+    pub(super) fn end_tracked(&mut self, number: usize) {
+        match self.tracked.get_mut(self.depth.wrapping_sub(1)) {
+            Some((_, innermost)) if *innermost == number => {
+                *innermost = 0;
+                self.end(self.sinks);
+            }
+            _ => self.end_out_of_order(number),
+        }
+    }
+
+    /// Profilers need scopes to nest. So those that began inside this one end with it, and begin
+    /// again. That takes all their names; without them, the innermost ends in its place.
+    #[cold]
+    #[inline(never)]
+    fn end_out_of_order(&mut self, number: usize) {
+        let depth = self.depth;
+        let ours = self.tracked.iter().position(|scope| scope.1 == number);
+        let is_tracked = |index: usize| self.tracked.get(index).is_some_and(|scope| scope.1 != 0);
+        let Some(ours) = ours.filter(|ours| *ours < depth && (*ours..depth).all(is_tracked)) else {
+            for index in ours.into_iter().chain([depth.wrapping_sub(1)]) {
+                self.tracked.get_mut(index).map(std::mem::take);
+            }
+            return self.end(self.sinks);
+        };
+        (ours..depth).for_each(|_| self.end(self.sinks));
+        self.tracked[ours] = (None, 0);
+        self.tracked[ours..depth].rotate_left(1);
+        for index in ours..depth - 1 {
+            self.tracked[index].0.inspect(|name| self.begin(name));
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn end_without_tsc(writer: &mut ThreadWriter) {
+    if recording::is_ours() {
+        writer.end();
+    }
+}

@@ -1,0 +1,10 @@
+//! Events: from the user's thread, through the gate, to the profilers and the journal.
+
+pub(crate) mod events;
+mod gate;
+mod local;
+mod names;
+pub(crate) mod recording;
+pub(crate) mod scopes;
+pub(crate) mod sinks;
+pub(crate) mod threads;

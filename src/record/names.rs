@@ -1,0 +1,131 @@
+//! Each distinct name, with what every profiler knows it by. Lock-free, and never freed.
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use crate::base::list::List;
+use crate::base::log;
+use crate::base::text::{c_string, clip};
+use crate::journal::writer::NO_NAME;
+use crate::profiler::Labels;
+use crate::profiler::contract::Sinks;
+
+const MAX_LENGTH: usize = 255;
+/// How many names may be made at run time. Profilers keep every name for ever.
+const MAX_RUN_TIME_NAMES: usize = 4096;
+const OVERFLOW: &str = "(other names)";
+
+#[repr(C)] // so that a name's address is its first label's
+pub(super) struct Name {
+    pub(super) labels: Labels,
+    /// Its id in the latest journal, or `NO_NAME`.
+    pub(super) journal: AtomicU32,
+    pub(super) text: Box<str>,
+    ends: Ends,
+}
+
+/// The first and the last bytes of a text. Up to 16 bytes, they and the length tell all of it.
+#[derive(Clone, Copy, PartialEq)]
+struct Ends(u64, u64);
+
+impl Ends {
+    const COVER: usize = 16;
+
+    #[inline(always)]
+    fn of(text: &[u8]) -> Self {
+        if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+            Self(u64::from_ne_bytes(*first), u64::from_ne_bytes(*last))
+        } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+            Self(u32::from_ne_bytes(*first).into(), u32::from_ne_bytes(*last).into())
+        } else {
+            Self(text.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)), 0)
+        }
+    }
+}
+
+const BUCKET_BITS: u32 = 10;
+static BUCKETS: [List<Name>; 1 << BUCKET_BITS] = [const { List::new() }; 1 << BUCKET_BITS];
+static RUN_TIME_NAMES: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn forget_journal_ids() {
+    BUCKETS.iter().flat_map(List::iter).for_each(|name| name.journal.store(NO_NAME, Relaxed));
+}
+
+#[inline(always)]
+fn bucket(text: &[u8], ends: Ends) -> &'static List<Name> {
+    let mix =
+        |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let mut hash = mix(mix(0, ends.0), ends.1);
+    if text.len() > Ends::COVER {
+        let middle = text[8..].as_chunks().0;
+        hash = middle.iter().fold(hash, |hash, word| mix(hash, u64::from_ne_bytes(*word)));
+    }
+    &BUCKETS[(hash >> (64 - BUCKET_BITS)) as usize]
+}
+
+impl Name {
+    #[inline(always)]
+    fn is(&self, text: &str, ends: Ends) -> bool {
+        self.ends == ends
+            && self.text.len() == text.len()
+            && (text.len() <= Ends::COVER || *self.text == *text)
+    }
+
+    /// A name of up to 16 bytes that has been used before. This calls nothing.
+    #[inline(always)]
+    pub(super) fn known_and_short(text: &str) -> Option<&'static Self> {
+        (text.len() <= Ends::COVER).then(|| Self::known(text))?
+    }
+
+    #[inline(always)]
+    fn known(text: &str) -> Option<&'static Self> {
+        let ends = Ends::of(text.as_bytes());
+        bucket(text.as_bytes(), ends).iter().find(|name| name.is(text, ends))
+    }
+
+    /// A name from the program's text, of which there are only so many. Call this inside the gate.
+    pub(super) fn constant(text: &str, sinks: Sinks) -> &'static Self {
+        let text = clip(text, MAX_LENGTH);
+        let ends = Ends::of(text.as_bytes());
+        let new = || {
+            let labels = Labels::new(Box::leak(c_string(text).into_boxed_c_str()), sinks);
+            Self { labels, journal: AtomicU32::new(NO_NAME), text: text.into(), ends }
+        };
+        bucket(text.as_bytes(), ends).find_or_add(|name| name.is(text, ends), new)
+    }
+
+    /// A name made at run time. Call this inside the gate.
+    pub(super) fn computed(text: &str, sinks: Sinks) -> &'static Self {
+        Self::known(clip(text, MAX_LENGTH)).unwrap_or_else(|| {
+            let counted = |count: usize| (count <= MAX_RUN_TIME_NAMES).then_some(count + 1);
+            match RUN_TIME_NAMES.fetch_update(Relaxed, Relaxed, counted) {
+                Ok(..MAX_RUN_TIME_NAMES) => return Self::constant(text, sinks),
+                Ok(_) => log::warn(format_args!(
+                    "more than {MAX_RUN_TIME_NAMES} distinct names: new ones are recorded as \
+                     \"{OVERFLOW}\". Keep numbers out of names, and use counter!() for them."
+                )),
+                Err(_) => {}
+            }
+            Self::constant(OVERFLOW, sinks)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_that_differ_in_length_or_in_any_one_byte_are_different_names() {
+        for length in 0..40 {
+            let changed =
+                (0..length).map(|at| format!("{}b{}", "a".repeat(at), "a".repeat(length - at - 1)));
+            for text in changed.chain(["a".repeat(length), "\0".repeat(length)]) {
+                let name = Name::constant(&text, 0);
+                assert_eq!(*name.text, *text);
+                assert!(std::ptr::eq(Name::computed(&text, 0), name));
+                assert_eq!(Name::known_and_short(&text).is_some(), length <= 16);
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The `Session` values. Each copy of the crate may hold one, and they share one run: the first
+//! begins it, and the last to be dropped finishes it.
+#![forbid(unsafe_code)]
+
+use std::sync::MutexGuard;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use super::process::{Control, Process};
+use super::run::Run;
+use super::{clients, first_use, start};
+use crate::base::error::Error;
+use crate::base::report::Report;
+use crate::base::settings::Settings;
+use crate::ending::session::Session;
+use crate::journal::Ending;
+use crate::record::recording::Recording;
+
+/// Returns the process's number, which [`release`] needs.
+pub(crate) fn start(client: u64, in_executable: bool, settings: Settings) -> Result<u64, Error> {
+    let settings = first_use::with_environment(settings)?;
+    let process = first_use::process().ok_or(Error::AlreadyStarted)?;
+    let mut control = lock_to_join(process, client)?;
+    let overrides = in_executable && !control.settled;
+    let mut to_end = None;
+    match Run::latest_owned().filter(|_| !control.holders.is_empty()) {
+        None => start::begin(process, &mut control, settings)?,
+        Some(_) if !overrides => {}
+        Some(run) if run.life().stage().is_ending() => {
+            run.await_finish();
+            run.await_death();
+            start::take_down(&run);
+            start::begin(process, &mut control, settings)?;
+        }
+        Some(run) if settings.enabled => start::change(&run, &mut control, settings)?,
+        Some(run) => to_end = Some(run),
+    }
+    control.settled |= in_executable;
+    control.holders.push(client);
+    drop(control);
+    to_end.inspect(|run| run.end(Ending::Detached));
+    clients::announce_session();
+    Ok(process.number)
+}
+
+/// A run that its last holder is finishing cannot be joined, so this waits until it is gone.
+fn lock_to_join(process: &Process, client: u64) -> Result<MutexGuard<'_, Control>, Error> {
+    loop {
+        let control = process.lock();
+        if control.holders.contains(&client) {
+            return Err(Error::AlreadyStarted);
+        } else if !control.closing {
+            return Ok(control);
+        }
+        drop(control);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Drops a client's `Session`. Unless that is the last, the run goes on, and is flushed if a report
+/// is wanted.
+pub(crate) fn release(number: u64, client: u64, panicked: bool, report: bool) -> Option<Report> {
+    let Some(run) = Run::latest_owned().filter(|it| it.process.number == number && it.is_ours())
+    else {
+        // A forked child's copy: the session is the parent's, but the child's events are ours.
+        let process = first_use::process().filter(|process| process.number != number);
+        process.inspect(|process| process.flush());
+        let profilers = process.map_or_else(Vec::new, |process| process.lanes.outcomes());
+        return report.then_some(Report { profilers, journal: None });
+    };
+    let process = run.process;
+    let mut control = process.lock();
+    // The executable may have begun another run since we looked.
+    let run = Run::latest_owned().unwrap_or(run);
+    if control.holders == [client] {
+        control.closing = true;
+        drop(control);
+        run.end(if panicked { Ending::Panicked } else { Ending::Finished });
+        run.panicked.store(panicked, SeqCst);
+        control = process.lock();
+        if run.armed.load(SeqCst) {
+            start::take_down(&run);
+        }
+        (control.closing, control.settled) = (false, false);
+    } else if report {
+        process.flush();
+    }
+    control.holders.retain(|holder| *holder != client);
+    report.then(|| Report {
+        profilers: if control.settings.enabled { process.lanes.outcomes() } else { Vec::new() },
+        journal: Recording::current().map(|recording| recording.outcome()),
+    })
+}

@@ -1,0 +1,13 @@
+//! The engine: the state of the process, its first use, and a session from start to finish.
+
+pub(crate) mod clients;
+pub(crate) mod code;
+pub(crate) mod cuda;
+pub(crate) mod exit;
+pub(crate) mod first_use;
+pub(crate) mod guards;
+pub(crate) mod holders;
+mod process;
+mod routing;
+mod run;
+mod start;

@@ -1,0 +1,133 @@
+//! The state of this process: its profilers, its guards and who holds its session.
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError};
+use std::time::Instant;
+
+use super::routing::route_to;
+use crate::base::launcher;
+use crate::base::per_process::PerProcess;
+use crate::base::settings::{Detach, Settings};
+use crate::control::lane::Lane;
+use crate::control::lanes::Lanes;
+use crate::control::rule::{Level, Meter, Rule};
+use crate::record::recording::Recording;
+use crate::record::sinks::JOURNAL;
+use crate::record::threads::GATE;
+use crate::sys::{self, ClearedOnFork};
+
+/// A forked child gets a new one, so it never meets a lock whose holder it lacks.
+pub(crate) struct Process {
+    /// Tells a guard of this process from one that it inherited. Never 0.
+    pub(super) number: u64,
+    pub(super) lanes: Lanes,
+    pub(super) attached: Once,
+    control: Mutex<Control>,
+}
+
+/// Holding this lock is the right to change what the profilers do. The finish never needs it.
+#[derive(Default)]
+pub(super) struct Control {
+    pub(super) rule: Rule,
+    pub(super) meter: Meter,
+    /// What the profilers were last told.
+    pub(super) level: Option<Level>,
+    /// The session's, or else the environment's.
+    pub(super) settings: Settings,
+    /// The clients in which a `Session` value exists, finished or not.
+    pub(super) holders: Vec<u64>,
+    /// Whether the session's settings are the executable's, which nobody overrides.
+    pub(super) settled: bool,
+    /// Whether the last holder is finishing the session, so that nobody may join it.
+    pub(super) closing: bool,
+}
+
+pub(super) static CURRENT: ClearedOnFork<PerProcess<Process>> = ClearedOnFork(PerProcess::new());
+pub(super) static FORKED: AtomicBool = AtomicBool::new(false);
+/// What a forked child inherits of the rule.
+static COLLECTING: AtomicBool = AtomicBool::new(true);
+
+impl Process {
+    pub(super) fn new() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        let control = Control { rule: Rule::new(COLLECTING.load(SeqCst)), ..Control::default() };
+        Self {
+            number: COUNT.fetch_add(1, SeqCst),
+            lanes: Lanes::default(),
+            attached: Once::new(),
+            control: Mutex::new(control),
+        }
+    }
+
+    /// This process's state, if it has any yet. Async-signal-safe.
+    pub(super) fn existing() -> Option<&'static Self> {
+        CURRENT.get()
+    }
+
+    /// The same, if a guard with this number is its own and not its parent's.
+    pub(super) fn numbered(number: u64) -> Option<&'static Self> {
+        Self::existing().filter(|process| process.number == number)
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Control> {
+        self.control.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn try_lock(&self) -> Option<MutexGuard<'_, Control>> {
+        match self.control.try_lock() {
+            Ok(control) => Some(control),
+            Err(TryLockError::Poisoned(poison)) => Some(poison.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    pub(super) fn flush(&self) {
+        if GATE.era().is_some() {
+            self.lanes.flush();
+        }
+    }
+
+    /// Brings scopes, the journal and the profilers in line with the rule. Without `wait`, this
+    /// does not block.
+    pub(super) fn apply(&self, control: &mut Control, wait: bool) {
+        if GATE.era().is_none() {
+            return;
+        }
+        let (collecting, level) = (control.rule.collecting(), control.rule.level());
+        if control.level == level && control.meter.is_on() == collecting {
+            return;
+        }
+        // Scopes flow only while the profilers listen.
+        if !collecting {
+            self.route(control, false);
+        }
+        control.level = level;
+        level.inspect(|level| self.lanes.switch(*level, wait));
+        if collecting {
+            self.route(control, true);
+        }
+    }
+
+    fn route(&self, control: &mut Control, collecting: bool) {
+        let recording = Recording::current();
+        if control.meter.is_on() != collecting {
+            control.meter.set(collecting, Instant::now());
+            recording.as_ref().inspect(|recording| recording.note_collection(collecting));
+        }
+        COLLECTING.store(collecting, SeqCst);
+        let sinks = self.lanes.sinks() | if recording.is_some() { JOURNAL } else { 0 };
+        route_to(if collecting { sinks } else { 0 });
+    }
+}
+
+/// Tells a lane how long to wait, and whether it may end the run for other processes. With `claim`,
+/// descendants learn that they may not.
+pub(super) fn configure(lane: &Lane, settings: &Settings, claim: bool) {
+    let first = sys::owns_run(claim) && !FORKED.load(SeqCst);
+    let owner = match settings.detach {
+        Detach::Auto => first && launcher::rank(&sys::variable).is_none_or(|(_, size)| size == 1),
+        detach => detach == Detach::Always,
+    };
+    lane.configure(owner, settings.flush_timeout);
+}
