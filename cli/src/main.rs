@@ -1,5 +1,6 @@
 //! The `profguard` command.
 
+mod core_dump;
 mod doctor;
 mod explain;
 mod report;

@@ -2,7 +2,6 @@
 
 use anstyle::Style;
 
-use super::Machine;
 use crate::terminal::{BAD, DIM, GOOD, WARNING};
 use crate::tool::Tool;
 
@@ -10,11 +9,11 @@ pub struct Check {
     pub name: &'static str,
     /// The tools to which it matters.
     pub tools: &'static [Tool],
-    pub run: fn(&Machine) -> Outcome,
+    pub run: fn() -> Diagnosis,
 }
 
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Diagnosis {
     /// What was found, and what follows from it.
     pub detail: String,
     kind: Kind,
@@ -35,7 +34,7 @@ pub enum Status {
     Unknown,
 }
 
-impl Outcome {
+impl Diagnosis {
     pub fn ok(detail: impl Into<String>) -> Self {
         Self { detail: detail.into(), kind: Kind::Ok }
     }

@@ -2,17 +2,18 @@
 
 use std::ffi::{OsString, c_int, c_uint};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use super::check::{Check, Diagnosis};
 use super::probe::{self, Probe};
-use super::{Check, Machine, Outcome};
 use crate::tool::Tool::{Ncu, Nsys};
 
 pub const CHECKS: &[Check] = &[
-    Check { name: "cuda-driver", tools: &[Nsys, Ncu], run: |it| check_driver(driver(it)) },
-    Check { name: "cuda-runtime", tools: &[Nsys, Ncu], run: |it| check_runtimes(driver(it)) },
-    Check { name: "cuda-watchdog", tools: &[Nsys, Ncu], run: |it| check_watchdog(driver(it)) },
+    Check { name: "cuda-driver", tools: &[Nsys, Ncu], run: || check_driver(driver()) },
+    Check { name: "cuda-runtime", tools: &[Nsys, Ncu], run: || check_runtimes(driver()) },
+    Check { name: "cuda-watchdog", tools: &[Nsys, Ncu], run: || check_watchdog(driver()) },
 ];
 
 const STUB_LIBRARY: i64 = 34;
@@ -21,7 +22,7 @@ const SYSTEM_DRIVER_MISMATCH: i64 = 803;
 const COMPAT_NOT_SUPPORTED_ON_DEVICE: i64 = 804;
 const ATTRIBUTE_KERNEL_EXEC_TIMEOUT: c_int = 17;
 
-pub enum Driver {
+enum Driver {
     Absent,
     Broken(String),
     /// `cuInit` returned this error.
@@ -33,8 +34,10 @@ pub enum Driver {
     },
 }
 
-fn driver(machine: &Machine) -> &Driver {
-    machine.driver.get_or_init(|| match Probe::CudaDriver.ask() {
+/// Several checks need it, and asking is slow, so it is asked once.
+fn driver() -> &'static Driver {
+    static DRIVER: OnceLock<Driver> = OnceLock::new();
+    DRIVER.get_or_init(|| match Probe::CudaDriver.ask() {
         Err(end) => Driver::Broken(end),
         Ok(answer) => match answer["init"].as_i64() {
             None => Driver::Absent,
@@ -52,13 +55,13 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Without a driver Nsight Systems still records NVTX and the CPU, so only `ncu` is blocked.
-fn check_driver(driver: &Driver) -> Outcome {
+fn check_driver(driver: &Driver) -> Diagnosis {
     let reinstall = "See whether nvidia-smi works. If not, reboot, then reinstall the driver.";
     let (detail, fix) = match driver {
         Driver::Works { version, watchdogs } => {
             let (major, minor, count) = (version / 1000, version % 1000 / 10, watchdogs.len());
             let plural = if count == 1 { "" } else { "s" };
-            return Outcome::ok(format!("supports CUDA {major}.{minor}, {count} GPU{plural}"));
+            return Diagnosis::ok(format!("supports CUDA {major}.{minor}, {count} GPU{plural}"));
         }
         Driver::Absent => (
             "no driver library loads, so no GPU work can be profiled".into(),
@@ -82,26 +85,26 @@ fn check_driver(driver: &Driver) -> Outcome {
         ),
         Driver::Refuses(error) => (format!("cuInit fails with error {error}"), reinstall),
     };
-    Outcome::blocks(&[Ncu], detail, fix)
+    Diagnosis::blocks(&[Ncu], detail, fix)
 }
 
 /// Within one major version any runtime works with any driver.
-fn check_runtimes(driver: &Driver) -> Outcome {
+fn check_runtimes(driver: &Driver) -> Diagnosis {
     let Driver::Works { version, .. } = driver else {
-        return Outcome::unknown("there is no working driver to compare a runtime with");
+        return Diagnosis::unknown("there is no working driver to compare a runtime with");
     };
     let majors: Vec<_> = match Probe::CudaRuntimes.ask() {
         Ok(answer) => items(&answer).filter_map(Value::as_i64).collect(),
-        Err(end) => return Outcome::unknown(format!("a runtime would not load: {end}")),
+        Err(end) => return Diagnosis::unknown(format!("a runtime would not load: {end}")),
     };
     let (Some(oldest), Some(newest)) = (majors.iter().min(), majors.iter().max()) else {
-        return Outcome::unknown("found no shared runtime; a program may have its own linked in");
+        return Diagnosis::unknown("found no shared runtime; a program may have its own linked in");
     };
     let supported = version / 1000;
     if *newest <= supported {
-        return Outcome::ok(format!("the driver supports runtime {newest}"));
+        return Diagnosis::ok(format!("the driver supports runtime {newest}"));
     }
-    Outcome::blocks(
+    Diagnosis::blocks(
         if *oldest > supported { &[Ncu] } else { &[] },
         format!(
             "runtime {newest} is too new for a CUDA {supported} driver, and fails with error 35"
@@ -110,15 +113,15 @@ fn check_runtimes(driver: &Driver) -> Outcome {
     )
 }
 
-fn check_watchdog(driver: &Driver) -> Outcome {
+fn check_watchdog(driver: &Driver) -> Diagnosis {
     let Driver::Works { watchdogs, .. } = driver else {
-        return Outcome::unknown("there is no working driver to ask");
+        return Diagnosis::unknown("there is no working driver to ask");
     };
     let limited = (0..).zip(watchdogs).filter(|(_, watchdog)| **watchdog == Some(true));
     let limited: Vec<_> = limited.map(|(index, _)| format!("GPU {index}")).collect();
     if !limited.is_empty() {
         let limited = limited.join(", ");
-        Outcome::warning(
+        Diagnosis::warning(
             format!("a watchdog ends long kernels on {limited}, and profiling slows kernels"),
             match cfg!(windows) {
                 true => "Raise TdrDelay, as the tdr check says.",
@@ -128,9 +131,9 @@ fn check_watchdog(driver: &Driver) -> Outcome {
             },
         )
     } else if watchdogs.contains(&None) {
-        Outcome::unknown("the driver does not say")
+        Diagnosis::unknown("the driver does not say")
     } else {
-        Outcome::ok("no GPU limits a kernel's time")
+        Diagnosis::ok("no GPU limits a kernel's time")
     }
 }
 

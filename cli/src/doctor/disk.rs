@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::{Check, Outcome};
+use super::check::{Check, Diagnosis};
 use crate::tool::Tool;
 
 const MIB: u64 = 1 << 20;
@@ -13,29 +13,29 @@ const NEEDED: u64 = 64 * MIB;
 const COMFORTABLE: u64 = 1024 * MIB;
 
 pub const CHECKS: &[Check] = &[
-    Check { name: "disk-space", tools: Tool::ALL, run: |_| results() },
-    Check { name: "temp-space", tools: &[Tool::Nsys], run: |_| temporary() },
+    Check { name: "disk-space", tools: Tool::ALL, run: results },
+    Check { name: "temp-space", tools: &[Tool::Nsys], run: temporary },
 ];
 
-fn results() -> Outcome {
+fn results() -> Diagnosis {
     let fix = "Free some space, or send the results elsewhere: profguard run --output DIR";
     judge(free_space(Path::new(".")), "the working folder", Tool::ALL, fix)
 }
 
-fn temporary() -> Outcome {
+fn temporary() -> Diagnosis {
     let folder = std::env::temp_dir();
     let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
     let fix = format!("nsys collects there first. Free some space, or set {variable}.");
     judge(free_space(&folder), &folder.display().to_string(), &[Tool::Nsys], &fix)
 }
 
-fn judge(free: io::Result<u64>, place: &str, tools: &[Tool], fix: &str) -> Outcome {
+fn judge(free: io::Result<u64>, place: &str, tools: &[Tool], fix: &str) -> Diagnosis {
     match free {
-        Err(error) => Outcome::unknown(format!("{place}: {error}")),
-        Ok(free @ COMFORTABLE..) => Outcome::ok(format!("{} GiB free in {place}", free >> 30)),
+        Err(error) => Diagnosis::unknown(format!("{place}: {error}")),
+        Ok(free @ COMFORTABLE..) => Diagnosis::ok(format!("{} GiB free in {place}", free >> 30)),
         Ok(free) => {
             let blocked = if free < NEEDED { tools } else { &[] };
-            Outcome::blocks(blocked, format!("only {} MiB free in {place}", free / MIB), fix)
+            Diagnosis::blocks(blocked, format!("only {} MiB free in {place}", free / MIB), fix)
         }
     }
 }
@@ -65,7 +65,7 @@ fn free_space(folder: &Path) -> io::Result<u64> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Status;
+    use super::super::check::Status;
     use super::*;
 
     #[test]

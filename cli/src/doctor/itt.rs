@@ -6,24 +6,24 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::check::{Check, Diagnosis};
 use super::probe::{self, Probe};
-use super::{Check, Outcome};
 use crate::tool::Tool::Vtune;
 
-pub const CHECKS: &[Check] = &[Check { name: "itt-collector", tools: &[Vtune], run: |_| check() }];
+pub const CHECKS: &[Check] = &[Check { name: "itt-collector", tools: &[Vtune], run: check }];
 
 const VARIABLE: &str =
     if usize::BITS == 64 { "INTEL_LIBITTNOTIFY64" } else { "INTEL_LIBITTNOTIFY32" };
 
-fn check() -> Outcome {
+fn check() -> Diagnosis {
     let Some(path) = collector() else {
-        return Outcome::ok(format!(
+        return Diagnosis::ok(format!(
             "{VARIABLE} is not set, which matters only when VTune attaches to a running program"
         ));
     };
     let problem = match Probe::Itt.ask() {
         Ok(answer) if answer["collector"] == true => {
-            return Outcome::ok(format!("{} loads", path.display()));
+            return Diagnosis::ok(format!("{} loads", path.display()));
         }
         Ok(answer) => match answer["error"].as_str() {
             Some(error) => why_it_does_not_load(&path, error),
@@ -35,7 +35,7 @@ fn check() -> Outcome {
         true => r"bin64\runtime\ittnotify_collector.dll",
         false => "lib64/runtime/libittnotify_collector.so",
     };
-    Outcome::blocks(
+    Diagnosis::blocks(
         &[Vtune],
         format!("{VARIABLE} names {}, which {problem}", path.display()),
         format!("Unset {VARIABLE}, or set it to the full path of {file} in VTune's folder."),

@@ -11,7 +11,6 @@ mod probe;
 #[cfg_attr(not(any(target_os = "linux", windows)), path = "other.rs")]
 mod system;
 
-use std::cell::OnceCell;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -19,7 +18,8 @@ use serde_json::json;
 
 use crate::terminal::{self, escape};
 use crate::tool::Tool;
-use check::{Check, Outcome, Status};
+use check::{Check, Diagnosis, Status};
+use probe::Probe;
 
 /// Check this machine's set-up before a run
 ///
@@ -36,15 +36,7 @@ pub struct Args {
     json: bool,
 
     #[arg(long, hide = true, exclusive = true)]
-    probe: Option<probe::Probe>,
-}
-
-/// What several checks look at, each part found out once.
-#[derive(Default)]
-pub struct Machine {
-    #[cfg_attr(not(any(target_os = "linux", windows)), expect(dead_code))]
-    system: system::System,
-    driver: OnceCell<cuda::Driver>,
+    probe: Option<Probe>,
 }
 
 /// Every check that this system has.
@@ -56,23 +48,26 @@ pub fn checks() -> impl Iterator<Item = &'static Check> {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(probe) = args.probe {
-        probe.answer();
+        probe::answer(match probe {
+            Probe::Itt => itt::probe,
+            Probe::CudaDriver => cuda::probe_driver,
+            Probe::CudaRuntimes => cuda::probe_runtimes,
+        });
     }
     let in_question = match args.tool {
         Some(tool) => vec![tool],
         None => Tool::ALL.iter().copied().filter(|tool| tool.find().is_some()).collect(),
     };
-    let machine = Machine::default();
     let rows: Vec<_> = checks()
         .filter(|check| args.tool.is_none_or(|tool| check.tools.contains(&tool)))
         .map(|check| {
-            let outcome = (check.run)(&machine);
-            Row { check, status: outcome.status(&in_question), outcome }
+            let diagnosis = (check.run)();
+            Row { check, status: diagnosis.status(&in_question), diagnosis }
         })
         .collect();
     let blocked: Vec<_> = in_question
         .into_iter()
-        .filter(|&tool| rows.iter().any(|row| row.outcome.status(&[tool]) == Status::Failure))
+        .filter(|&tool| rows.iter().any(|row| row.diagnosis.status(&[tool]) == Status::Failure))
         .map(Tool::name)
         .collect();
 
@@ -87,7 +82,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 struct Row {
     check: &'static Check,
-    outcome: Outcome,
+    diagnosis: Diagnosis,
     status: Status,
 }
 
@@ -95,10 +90,10 @@ fn print_text(rows: &[Row], blocked: &[&str]) -> io::Result<()> {
     let mut out = terminal::stdout();
     let width = rows.iter().map(|row| row.check.name.len()).max().unwrap_or(0);
     let labels = rows.iter().map(|row| row.status.label().len()).max().unwrap_or(0);
-    for Row { check, outcome, status } in rows {
-        let (style, label, detail) = (status.style(), status.label(), escape(&outcome.detail));
+    for Row { check, diagnosis, status } in rows {
+        let (style, label, detail) = (status.style(), status.label(), escape(&diagnosis.detail));
         writeln!(out, "{style}{label:labels$}{style:#}  {:width$}  {detail}", check.name)?;
-        if let Some(fix) = outcome.fix() {
+        if let Some(fix) = diagnosis.fix() {
             writeln!(out, "{:labels$}  {:width$}  Fix: {}", "", "", escape(fix))?;
         }
     }
@@ -109,13 +104,13 @@ fn print_text(rows: &[Row], blocked: &[&str]) -> io::Result<()> {
 }
 
 fn print_json(rows: &[Row], blocked: &[&str]) -> io::Result<()> {
-    let check = |Row { check, outcome, status }: &Row| {
+    let check = |Row { check, diagnosis, status }: &Row| {
         json!({
             "name": check.name,
             "status": if *status == Status::Unknown { "unknown" } else { status.label() },
             "tools": check.tools.iter().map(|tool| tool.name()).collect::<Vec<_>>(),
-            "detail": outcome.detail,
-            "fix": outcome.fix(),
+            "detail": diagnosis.detail,
+            "fix": diagnosis.fix(),
         })
     };
     let checks: Vec<_> = rows.iter().map(check).collect();

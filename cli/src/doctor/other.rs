@@ -1,8 +1,5 @@
 //! Systems that have no settings to check.
 
-use super::Check;
-
-#[derive(Default)]
-pub struct System {}
+use super::check::Check;
 
 pub const CHECKS: &[Check] = &[];

@@ -33,18 +33,14 @@ impl Probe {
         let answer = answer.and_then(|answer| serde_json::from_str(answer).ok());
         answer.ok_or_else(|| format!("the process ended with {status}"))
     }
+}
 
-    /// The child's side.
-    pub fn answer(self) -> ! {
-        crate::run::forbid_core_dump();
-        let answer = match self {
-            Self::Itt => super::itt::probe(),
-            Self::CudaDriver => super::cuda::probe_driver(),
-            Self::CudaRuntimes => super::cuda::probe_runtimes(),
-        };
-        let _ = writeln!(io::stdout(), "\n{MARK}{answer}");
-        std::process::exit(0)
-    }
+/// The child's side of [`Probe::ask`]: prints what `find_out` returns, and exits.
+pub fn answer(find_out: fn() -> Value) -> ! {
+    crate::core_dump::forbid();
+    let answer = find_out();
+    let _ = writeln!(io::stdout(), "\n{MARK}{answer}");
+    std::process::exit(0)
 }
 
 /// Runs a command, for a limited time, and returns all that it printed.

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use crate::doctor::{self, Machine};
+use crate::doctor;
 use crate::terminal::{self, BAD, BOLD, DIM};
 use rules::Certainty;
 pub use scan::{Finding, scan};
@@ -52,7 +52,6 @@ fn read(log: impl Read) -> io::Result<Option<Vec<Finding>>> {
 
 /// Prints each finding's causes, with what `doctor` says about them on this machine.
 pub fn print(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
-    let machine = Machine::default();
     for (index, Finding { rule, line, message }) in findings.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -68,9 +67,9 @@ pub fn print(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
             writeln!(out, "  {number}. {BOLD}{certainty}:{BOLD:#} {}", cause.what)?;
             writeln!(out, "     Fix: {}", cause.fix)?;
             for check in doctor::checks().filter(|check| cause.checks.contains(&check.name)) {
-                let outcome = (check.run)(&machine);
-                let status = outcome.status(&[rule.tool]);
-                let (style, detail) = (status.style(), terminal::escape(&outcome.detail));
+                let diagnosis = (check.run)();
+                let status = diagnosis.status(&[rule.tool]);
+                let (style, detail) = (status.style(), terminal::escape(&diagnosis.detail));
                 let (name, label) = (check.name, status.label());
                 writeln!(out, "     On this machine, {name}: {style}{label}{style:#}: {detail}")?;
             }

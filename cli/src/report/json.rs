@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use profguard::journal::{Ending, Fate, Journal, ModuleChange, OpenScope, Summary, Thread, Total};
 use serde_json::{Value, json};
 
-use super::Unreadable;
+/// The files that did not open as journals, each with the reason.
+pub type Unreadable = Vec<(PathBuf, io::Error)>;
 
 /// Writes one process at a time, because a job may have thousands.
 pub fn write(journals: &[Journal], unreadable: &Unreadable, mut out: impl Write) -> io::Result<()> {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use profguard::journal::{Journal, Summary};
 
 use crate::terminal;
+use json::Unreadable;
 use progress::Progress;
 
 /// Show how each process ended, where its threads were, and where the time went
@@ -30,8 +31,6 @@ pub struct Args {
     #[arg(long, value_name = "OUT.json")]
     trace: Option<PathBuf>,
 }
-
-type Unreadable = Vec<(PathBuf, io::Error)>;
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let only_trace = args.trace.as_deref() == Some(Path::new("-"));

@@ -1,5 +1,6 @@
 //! `profguard run`: starts a program under a profiler, set up for the guards.
 
+mod completion;
 mod plan;
 mod results;
 mod shell;
@@ -12,20 +13,15 @@ use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
 use crate::terminal;
 use crate::tool::{self, Tool};
+use completion::{CannotStart, FAILED};
 use plan::{Fifos, Plan};
 use results::Results;
-pub use system::forbid_core_dump;
-
-/// The statuses that `env` and `timeout` use, which few programs do.
-const FAILED: u8 = 125;
-const CANNOT_EXECUTE: u8 = 126;
-const NOT_FOUND: u8 = 127;
 
 /// Run a program with a journal, and under a profiler that collects where its guards say
 ///
@@ -58,16 +54,6 @@ pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
-}
-
-/// How a run ended.
-struct Ending {
-    /// `None` if the program never started, or the profiler killed its launcher.
-    program: Option<ExitStatus>,
-    /// `None` if there is no profiler, or its status cannot be told from the program's.
-    tool: Option<ExitStatus>,
-    /// Whether a signal ended the run before the program started.
-    cancelled: bool,
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
@@ -117,9 +103,9 @@ fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if let (Some(profiler), Some(path)) = (&mut plan.profiler, executable) {
         profiler.executable = path;
     }
-    let ending = runner.run(&plan, &args.command).inspect_err(|_| results.remove_if_empty())?;
-    let delivered = results.summarise(&plan, &ending);
-    Ok(match ending.program {
+    let completion = runner.run(&plan, &args.command).inspect_err(|_| results.remove_if_empty())?;
+    let delivered = results.summarise(&plan, &completion);
+    Ok(match completion.program {
         Some(status) if delivered || !status.success() => system::end_like(status),
         _ => ExitCode::from(FAILED),
     })
@@ -146,21 +132,3 @@ fn find_program(name: &OsStr) -> anyhow::Result<PathBuf> {
     };
     bail!(CannotStart(name.into(), error))
 }
-
-/// The program is missing or unusable, which has exit statuses of its own.
-#[derive(Debug)]
-struct CannotStart(PathBuf, io::Error);
-
-impl CannotStart {
-    fn status(&self) -> u8 {
-        if self.1.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }
-    }
-}
-
-impl std::fmt::Display for CannotStart {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "cannot start {}: {}", self.0.display(), self.1)
-    }
-}
-
-impl std::error::Error for CannotStart {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 
-use super::Results;
+use super::results::Results;
 use crate::tool::Tool;
 
 pub struct Plan {

@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-use super::{Plan, Results};
+use super::plan::Plan;
+use super::results::Results;
 
 /// The commands that do what the plan says.
 pub fn script(plan: &Plan, results: &Results, command: &[OsString]) -> Vec<u8> {

@@ -6,30 +6,32 @@ use std::path::Path;
 
 use profguard::journal::{Event, EventKind, Journal};
 
+use super::completion::Completion;
 use super::plan::{Plan, Profiler};
 use super::results::{Results, entries};
-use super::{Ending, shell};
+use super::shell;
 use crate::tool::{self, Tool};
 use crate::{explain, terminal};
 
 impl Results {
     /// Returns whether the profiler did its part.
-    pub(super) fn summarise(&self, plan: &Plan, ending: &Ending) -> bool {
-        if ending.cancelled {
+    pub(super) fn summarise(&self, plan: &Plan, completion: &Completion) -> bool {
+        if completion.cancelled {
             terminal::note("interrupted before the program started");
             return true;
         }
         let mut journals = entries(&self.journal());
         journals.retain(|path| path.extension().is_some_and(|end| end == "pgj"));
         let guarded = !journals.is_empty();
-        let failed = ending.program.is_none() || ending.tool.is_some_and(|it| !it.success());
+        let failed =
+            completion.program.is_none() || completion.tool.is_some_and(|it| !it.success());
         // On Windows the status of a program that never ran is the profiler's.
-        let doubtful = plan.profiler.is_some() && ending.tool.is_none();
-        let ran = ending.program.is_some_and(|status| status.success() || !doubtful);
+        let doubtful = plan.profiler.is_some() && completion.tool.is_none();
+        let ran = completion.program.is_some_and(|status| status.success() || !doubtful);
         let mut commands = Vec::new();
         if let Some(profiler) = &plan.profiler {
             if failed {
-                report_failure(profiler, ending);
+                report_failure(profiler, completion);
             }
             if failed || guarded || !ran {
                 explain_log(&profiler.log);
@@ -54,7 +56,7 @@ impl Results {
             warn_of_no_guard(plan);
         }
 
-        if commands.is_empty() || ending.program.is_none() {
+        if commands.is_empty() || completion.program.is_none() {
             self.remove_if_empty();
         } else {
             let (folder, commands) = (self.folder.display(), commands.join("\n  "));
@@ -66,7 +68,7 @@ impl Results {
     }
 
     fn commands_to_open(&self, tool: Tool) -> Vec<String> {
-        let (ending, viewers): (_, &[&str]) = match tool {
+        let (suffix, viewers): (_, &[&str]) = match tool {
             Tool::Nsys => (".nsys-rep", &["nsys-ui", "nsys stats"]),
             Tool::Ncu => (".ncu-rep", &["ncu-ui", "ncu --import"]),
             Tool::Vtune => ("", &["vtune-gui", "vtune -report hotspots -result-dir"]),
@@ -77,10 +79,10 @@ impl Results {
             Tool::Uprof => entries(&self.folder.join(tool.name())),
             _ => entries(&self.folder),
         };
-        found.retain(|path| match ending {
+        found.retain(|path| match suffix {
             "" => path.is_dir() && *path != self.journal(),
             _ => {
-                path.to_string_lossy().ends_with(ending)
+                path.to_string_lossy().ends_with(suffix)
                     && path.metadata().is_ok_and(|it| it.len() > 0)
             }
         });
@@ -125,11 +127,11 @@ fn warn_of_no_guard(plan: &Plan) {
     ));
 }
 
-fn report_failure(profiler: &Profiler, ending: &Ending) {
+fn report_failure(profiler: &Profiler, completion: &Completion) {
     let (tool, log) = (profiler.tool, profiler.log.display());
-    let status = ending.tool.map(|status| format!(" ({status})")).unwrap_or_default();
+    let status = completion.tool.map(|status| format!(" ({status})")).unwrap_or_default();
     let what =
-        if ending.program.is_some() { "failed" } else { "did not run the program to its end" };
+        if completion.program.is_some() { "failed" } else { "did not run the program to its end" };
     terminal::error(format_args!(
         "{tool} {what}{status}. Try `profguard doctor {tool}`. From {log}:{}",
         excerpt(&profiler.log).unwrap_or_default()

@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::Context;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 
+use super::completion::{CannotStart, Completion};
 use super::plan::{Fifos, Plan};
-use super::{CannotStart, Ending};
 
 pub struct Runner;
 
@@ -34,12 +34,13 @@ impl Runner {
         Fifos::inside(Path::new("."))
     }
 
-    pub(super) fn run(self, plan: &Plan, command: &[OsString]) -> anyhow::Result<Ending> {
-        let ending = |status| Ending { program: Some(status), tool: None, cancelled: false };
+    pub fn run(self, plan: &Plan, command: &[OsString]) -> anyhow::Result<Completion> {
+        let completion =
+            |status| Completion { program: Some(status), tool: None, cancelled: false };
         let environment = plan.environment.iter().cloned();
         let Some(profiler) = &plan.profiler else {
             let status = Command::new(&command[0]).args(&command[1..]).envs(environment).status();
-            return Ok(ending(status.map_err(|it| CannotStart((&command[0]).into(), it))?));
+            return Ok(completion(status.map_err(|it| CannotStart((&command[0]).into(), it))?));
         };
         let log = File::options().append(true).create_new(true).open(&profiler.log)?;
         let mut tool = Command::new(&profiler.executable)
@@ -62,7 +63,7 @@ impl Runner {
             match progress.recv_timeout(Duration::from_secs(2)) {
                 Ok(change) => writing += change,
                 Err(_) if writing > 0 => {}
-                Err(_) => return Ok(ending(status)),
+                Err(_) => return Ok(completion(status)),
             }
         }
     }
@@ -96,6 +97,3 @@ fn tee(
 pub fn end_like(status: ExitStatus) -> ExitCode {
     std::process::exit(status.code().unwrap_or(1))
 }
-
-/// Windows writes none unless it is asked to.
-pub fn forbid_core_dump() {}

@@ -6,18 +6,18 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
-use super::{Check, Outcome};
+use super::check::{Check, Diagnosis};
 use crate::tool::Tool::{self, Ncu, Nsys, Perf, Uprof, Vtune};
 
 const SAMPLERS: &[Tool] = &[Nsys, Vtune, Perf, Uprof];
 
 pub const CHECKS: &[Check] = &[
-    Check { name: "ptrace-scope", tools: &[Vtune], run: |it| it.system.ptrace_scope() },
-    Check { name: "perf-event-paranoid", tools: SAMPLERS, run: |it| it.system.paranoid() },
-    Check { name: "perf-events", tools: SAMPLERS, run: |it| it.system.perf_events() },
-    Check { name: "hardware-counters", tools: SAMPLERS, run: |it| it.system.counters() },
-    Check { name: "kptr-restrict", tools: &[Vtune, Perf], run: |it| it.system.kptr_restrict() },
-    Check { name: "gpu-counters", tools: &[Ncu], run: |it| it.system.gpu_counters() },
+    Check { name: "ptrace-scope", tools: &[Vtune], run: || System::real().ptrace_scope() },
+    Check { name: "perf-event-paranoid", tools: SAMPLERS, run: || System::real().paranoid() },
+    Check { name: "perf-events", tools: SAMPLERS, run: || System::real().perf_events() },
+    Check { name: "hardware-counters", tools: SAMPLERS, run: || System::real().counters() },
+    Check { name: "kptr-restrict", tools: &[Vtune, Perf], run: || System::real().kptr_restrict() },
+    Check { name: "gpu-counters", tools: &[Ncu], run: || System::real().gpu_counters() },
 ];
 
 const CAP_SYS_PTRACE: u32 = 19;
@@ -26,7 +26,7 @@ const CAP_SYSLOG: u32 = 34;
 const CAP_PERFMON: u32 = 38;
 
 /// The kernel, as the checks see it. Tests put another in its place.
-pub struct System {
+struct System {
     root: PathBuf,
     open_event: fn(Event) -> io::Result<()>,
     /// Whether perf was given capabilities that this process lacks.
@@ -40,55 +40,53 @@ enum Event {
     CpuClock = 1,
 }
 
-impl Default for System {
-    fn default() -> Self {
+impl System {
+    fn real() -> Self {
         Self { root: "/".into(), open_event, perf_is_privileged }
     }
-}
 
-impl System {
-    fn ptrace_scope(&self) -> Outcome {
+    fn ptrace_scope(&self) -> Diagnosis {
         let detail = |scope| format!("{scope}, and VTune's user-mode sampling needs 0");
         let fix = sysctl("kernel.yama.ptrace_scope=0");
         match self.setting("yama/ptrace_scope") {
-            Ok(0) => Outcome::ok("0"),
-            Ok(scope @ 3..) => Outcome::blocks(
+            Ok(0) => Diagnosis::ok("0"),
+            Ok(scope @ 3..) => Diagnosis::blocks(
                 &[Vtune],
                 detail(scope),
                 "Set kernel.yama.ptrace_scope=0 in /etc/sysctl.d and reboot: 3 cannot be lowered.",
             ),
             // The kernel lets this user trace, but VTune may go by the number.
-            Ok(scope) if self.may(CAP_SYS_PTRACE) => Outcome::warning(detail(scope), fix),
-            Ok(scope) => Outcome::blocks(&[Vtune], detail(scope), fix),
+            Ok(scope) if self.may(CAP_SYS_PTRACE) => Diagnosis::warning(detail(scope), fix),
+            Ok(scope) => Diagnosis::blocks(&[Vtune], detail(scope), fix),
             Err(error) if error.kind() == ErrorKind::NotFound && self.has("proc/sys/kernel") => {
-                Outcome::ok("this kernel does not restrict ptrace")
+                Diagnosis::ok("this kernel does not restrict ptrace")
             }
-            Err(error) => Outcome::unknown(error.to_string()),
+            Err(error) => Diagnosis::unknown(error.to_string()),
         }
     }
 
-    fn paranoid(&self) -> Outcome {
+    fn paranoid(&self) -> Diagnosis {
         match self.setting("perf_event_paranoid") {
-            Err(error) => Outcome::unknown(error.to_string()),
-            Ok(level @ ..=1) => Outcome::ok(level.to_string()),
+            Err(error) => Diagnosis::unknown(error.to_string()),
+            Ok(level @ ..=1) => Diagnosis::ok(level.to_string()),
             // Only some distributions' kernels give levels above 2 a meaning, so ask this one.
-            Ok(level @ 3..) if (self.open_event)(Event::CpuClock).is_err() => Outcome::blocks(
+            Ok(level @ 3..) if (self.open_event)(Event::CpuClock).is_err() => Diagnosis::blocks(
                 self.blocked_without_events(),
                 format!("{level}, so this user may not sample at all"),
                 sysctl("kernel.perf_event_paranoid=2"),
             ),
             Ok(level) if self.may(CAP_PERFMON) || self.may(CAP_SYS_ADMIN) => {
-                Outcome::ok(format!("{level}, which does not bind this user"))
+                Diagnosis::ok(format!("{level}, which does not bind this user"))
             }
-            Ok(level) => {
-                Outcome::ok(format!("{level}: your own programs can be sampled, the kernel cannot"))
-            }
+            Ok(level) => Diagnosis::ok(format!(
+                "{level}: your own programs can be sampled, the kernel cannot"
+            )),
         }
     }
 
-    fn perf_events(&self) -> Outcome {
+    fn perf_events(&self) -> Diagnosis {
         let Err(error) = (self.open_event)(Event::CpuClock) else {
-            return Outcome::ok("the kernel lets this user sample");
+            return Diagnosis::ok("the kernel lets this user sample");
         };
         let fix = if self.setting("perf_event_paranoid").is_ok_and(|level| level > 2) {
             sysctl("kernel.perf_event_paranoid=2")
@@ -100,19 +98,19 @@ impl System {
         } else {
             "Use a kernel built with CONFIG_PERF_EVENTS.".into()
         };
-        Outcome::blocks(self.blocked_without_events(), format!("perf_event_open: {error}"), fix)
+        Diagnosis::blocks(self.blocked_without_events(), format!("perf_event_open: {error}"), fix)
     }
 
     fn blocked_without_events(&self) -> &'static [Tool] {
         if (self.perf_is_privileged)() { &[Uprof] } else { &[Perf, Uprof] }
     }
 
-    fn counters(&self) -> Outcome {
+    fn counters(&self) -> Diagnosis {
         let Err(error) = (self.open_event)(Event::Cycles) else {
-            return Outcome::ok("the cycle counter opens");
+            return Diagnosis::ok("the cycle counter opens");
         };
         if (self.open_event)(Event::CpuClock).is_err() {
-            return Outcome::unknown("perf events are not available to this user");
+            return Diagnosis::unknown("perf events are not available to this user");
         }
         let processor = self.read("proc/cpuinfo").unwrap_or_default();
         let (cause, fix) = if processor.split_whitespace().any(|flag| flag == "hypervisor") {
@@ -122,33 +120,37 @@ impl System {
         } else {
             (format!("the cycle counter does not open: {error}"), "Update the kernel")
         };
-        Outcome::warning(
+        Diagnosis::warning(
             format!("{cause}, so only timer-based sampling works"),
             format!("{fix}, if you need cache or branch events."),
         )
     }
 
-    fn kptr_restrict(&self) -> Outcome {
+    fn kptr_restrict(&self) -> Diagnosis {
         match self.setting("kptr_restrict") {
-            Err(error) => Outcome::unknown(error.to_string()),
-            Ok(0) => Outcome::ok("0"),
-            Ok(1) if self.may(CAP_SYSLOG) => Outcome::ok("1, which does not bind this user"),
-            Ok(level) => Outcome::warning(
+            Err(error) => Diagnosis::unknown(error.to_string()),
+            Ok(0) => Diagnosis::ok("0"),
+            Ok(1) if self.may(CAP_SYSLOG) => Diagnosis::ok("1, which does not bind this user"),
+            Ok(level) => Diagnosis::warning(
                 format!("{level}, so samples in the kernel get no function names"),
                 sysctl("kernel.kptr_restrict=0"),
             ),
         }
     }
 
-    fn gpu_counters(&self) -> Outcome {
+    fn gpu_counters(&self) -> Diagnosis {
         let Ok(parameters) = self.read("proc/driver/nvidia/params") else {
-            return Outcome::unknown("NVIDIA's kernel module shows no /proc/driver/nvidia/params");
+            return Diagnosis::unknown(
+                "NVIDIA's kernel module shows no /proc/driver/nvidia/params",
+            );
         };
         match field(&parameters, "RmProfilingAdminOnly") {
-            None => Outcome::unknown("the driver does not show RmProfilingAdminOnly"),
-            Some("0") => Outcome::ok("open to all users"),
-            Some(_) if self.may(CAP_SYS_ADMIN) => Outcome::ok("for administrators, like this user"),
-            Some(value) => Outcome::blocks(
+            None => Diagnosis::unknown("the driver does not show RmProfilingAdminOnly"),
+            Some("0") => Diagnosis::ok("open to all users"),
+            Some(_) if self.may(CAP_SYS_ADMIN) => {
+                Diagnosis::ok("for administrators, like this user")
+            }
+            Some(value) => Diagnosis::blocks(
                 // Whether this capability is enough depends on the driver's version.
                 if self.may(CAP_PERFMON) { &[] } else { &[Ncu] },
                 format!("RmProfilingAdminOnly is {value}, so ncu gets ERR_NVGPUCTRPERM"),

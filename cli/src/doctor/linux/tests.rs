@@ -1,6 +1,6 @@
 //! Each check against a fake root.
 
-use super::super::Status::{Failure, Ok as Pass, Unknown, Warning};
+use super::super::check::Status::{Failure, Ok as Pass, Unknown, Warning};
 use super::*;
 
 const PARANOID: &str = "proc/sys/kernel/perf_event_paranoid";
@@ -15,7 +15,7 @@ const TIMER_ONLY: Events = |event| match event {
     Event::Cycles => Err(io::Error::from_raw_os_error(libc::ENOENT)),
 };
 
-fn on(files: &[(&str, &str)], open_event: Events, check: fn(&System) -> Outcome) -> Outcome {
+fn on(files: &[(&str, &str)], open_event: Events, check: fn(&System) -> Diagnosis) -> Diagnosis {
     let root = testkit::scratch();
     for (name, text) in files {
         let path = root.path().join(name);
@@ -62,7 +62,7 @@ fn refused_perf_events_get_the_fix_for_whatever_refuses_them() {
 
 #[test]
 fn a_perf_with_capabilities_of_its_own_is_not_called_blocked() {
-    let system = System { open_event: DENIED, perf_is_privileged: || true, ..System::default() };
+    let system = System { open_event: DENIED, perf_is_privileged: || true, ..System::real() };
     assert_eq!(system.perf_events().status(&[Perf]), Warning);
 }
 

@@ -6,7 +6,7 @@ use windows_sys::Win32::System::Registry::{
     HKEY_CURRENT_USER, REG_DWORD, REG_SZ, RegDeleteKeyW, RegSetKeyValueW,
 };
 
-use super::super::Status::{Ok as Pass, Unknown, Warning};
+use super::super::check::Status::{Ok as Pass, Unknown, Warning};
 use super::*;
 
 /// A key of this test's own, which Windows never reads.

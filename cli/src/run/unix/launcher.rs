@@ -9,7 +9,7 @@ use std::{fs::File, io::Write};
 
 use anyhow::Context;
 
-use super::link::Link;
+use super::connection::Connection;
 use super::program::Program;
 use super::signals::{self, Signals, Wake};
 use crate::terminal::escape;
@@ -17,7 +17,7 @@ use crate::terminal::escape;
 /// Succeeds however the program ends, so that the profiler's status speaks of the profiler alone.
 pub fn main(socket: &Path, words: &[OsString]) -> anyhow::Result<ExitCode> {
     let signals = Signals::catch()?;
-    let (link, welcome) = Link::join(socket).context("`profguard run` has ended")?;
+    let (connection, welcome) = Connection::join(socket).context("`profguard run` has ended")?;
     let [stdin, stdout, stderr] = welcome.streams;
     let mut complaints = File::from(stderr.try_clone()?);
     let mut command = Command::new(&words[0]);
@@ -32,27 +32,27 @@ pub fn main(socket: &Path, words: &[OsString]) -> anyhow::Result<ExitCode> {
         Ok(program) => program,
         Err(error) => {
             let _ = writeln!(complaints, "error: {}", escape(&error));
-            link.send_status(ExitStatus::from_raw(i32::from(error.status()) << 8));
+            connection.send_status(ExitStatus::from_raw(i32::from(error.status()) << 8));
             return Ok(ExitCode::SUCCESS);
         }
     };
     drop(complaints);
 
-    let mut link = Some(link);
+    let mut connection = Some(connection);
     loop {
         if let Some(status) = program.ended()? {
-            link.inspect(|link| link.send_status(status));
+            connection.inspect(|connection| connection.send_status(status));
             return Ok(ExitCode::SUCCESS);
         }
-        match signals.wait(link.as_ref().map(AsFd::as_fd))? {
+        match signals.wait(connection.as_ref().map(AsFd::as_fd))? {
             // The profiler wants the program to end. nsys tells our whole group, and perf only us.
             Wake::Signal(signal) if rejoins => program.deliver(signal, false),
             Wake::Signal(_) | Wake::Child => {}
-            Wake::Readable => match link.as_ref().and_then(Link::receive_signal) {
+            Wake::Readable => match connection.as_ref().and_then(Connection::receive_signal) {
                 Some((signal, to_group)) => program.deliver(signal, to_group),
                 // `run` was killed. End the program in a way that lets it save its profile.
                 None => {
-                    link = None;
+                    connection = None;
                     program.deliver(libc::SIGTERM, false);
                 }
             },

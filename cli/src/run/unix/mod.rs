@@ -14,8 +14,8 @@
 //! a wrapper script. Over the socket the launcher receives our standard streams and our signals,
 //! and returns the program's status.
 
+mod connection;
 pub mod launcher;
-mod link;
 mod program;
 mod signals;
 
@@ -32,13 +32,13 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::Ending;
+use super::completion::Completion;
 use super::plan::{Fifos, Plan, Profiler};
 use crate::terminal;
-use link::Link;
+use connection::Connection;
 use program::Program;
+pub use signals::end_like;
 use signals::{Signals, Wake, Witness};
-pub use signals::{end_like, forbid_core_dump};
 
 pub struct Runner {
     /// For the socket and the FIFOs, which a network file system may not support. Only a run with
@@ -69,7 +69,7 @@ impl Runner {
         Fifos::inside(self.private.as_ref().map_or(Path::new("/"), TempDir::path))
     }
 
-    pub(super) fn run(self, plan: &Plan, command: &[OsString]) -> anyhow::Result<Ending> {
+    pub fn run(self, plan: &Plan, command: &[OsString]) -> anyhow::Result<Completion> {
         let Some(profiler) = &plan.profiler else {
             return run_alone(&self.signals, plan, command);
         };
@@ -81,21 +81,29 @@ impl Runner {
         let tool = tool.args(command).envs(plan.environment.iter().cloned()).spawn();
         let tool =
             tool.with_context(|| format!("cannot start {}", profiler.executable.display()))?;
-        let ending = Ending { program: None, tool: None, cancelled: false };
+        let completion = Completion { program: None, tool: None, cancelled: false };
         let listener = Some(listener);
-        Ok(Supervisor { profiler, tool, listener, link: None, ending, signalled: false, pleas: 0 }
-            .watch(&self.signals)?)
+        Ok(Supervisor {
+            profiler,
+            tool,
+            listener,
+            connection: None,
+            completion,
+            signalled: false,
+            pleas: 0,
+        }
+        .watch(&self.signals)?)
     }
 }
 
-fn run_alone(signals: &Signals, plan: &Plan, words: &[OsString]) -> anyhow::Result<Ending> {
+fn run_alone(signals: &Signals, plan: &Plan, words: &[OsString]) -> anyhow::Result<Completion> {
     let mut witness = Witness::new();
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).envs(plan.environment.iter().cloned());
     let mut program = Program::start(command, signals::our_group())?;
     loop {
         if let Some(status) = program.ended()? {
-            return Ok(Ending { program: Some(status), tool: None, cancelled: false });
+            return Ok(Completion { program: Some(status), tool: None, cancelled: false });
         }
         if let Wake::Signal(first) = signals.wait(None)? {
             for (signal, to_group) in witness.sort(first, signals) {
@@ -135,8 +143,8 @@ struct Supervisor<'a> {
     /// Open while the program may be started. A profiler that replays starts it several times.
     listener: Option<UnixListener>,
     /// Present while the program runs.
-    link: Option<Link>,
-    ending: Ending,
+    connection: Option<Connection>,
+    completion: Completion,
     /// Whether the program was asked to stop.
     signalled: bool,
     /// How many signals have come with no program to take them.
@@ -144,15 +152,15 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    fn watch(mut self, signals: &Signals) -> io::Result<Ending> {
+    fn watch(mut self, signals: &Signals) -> io::Result<Completion> {
         let mut witness = Witness::new();
         loop {
-            self.ending.tool = self.tool.try_wait()?;
-            if self.ending.tool.is_some() && self.link.is_none() {
-                return Ok(self.ending);
+            self.completion.tool = self.tool.try_wait()?;
+            if self.completion.tool.is_some() && self.connection.is_none() {
+                return Ok(self.completion);
             }
-            let link = self.link.as_ref().map(AsFd::as_fd);
-            match signals.wait(link.or(self.listener.as_ref().map(AsFd::as_fd)))? {
+            let connection = self.connection.as_ref().map(AsFd::as_fd);
+            match signals.wait(connection.or(self.listener.as_ref().map(AsFd::as_fd)))? {
                 Wake::Child => {}
                 Wake::Signal(first) => {
                     for (signal, to_group) in witness.sort(first, signals) {
@@ -165,27 +173,27 @@ impl Supervisor<'_> {
     }
 
     fn on_launcher(&mut self) -> io::Result<()> {
-        if let Some(link) = self.link.take() {
-            self.ending.program = link.receive_status();
+        if let Some(connection) = self.connection.take() {
+            self.completion.program = connection.receive_status();
             if self.signalled {
                 self.listener = None;
             }
         } else if let Some(listener) = &self.listener {
-            self.link = Link::welcome(listener.accept()?.0).ok();
+            self.connection = Connection::welcome(listener.accept()?.0).ok();
         }
         Ok(())
     }
 
     fn on_signal(&mut self, signal: i32, to_group: bool) {
         self.signalled |= matches!(signal, libc::SIGINT | libc::SIGTERM);
-        if let Some(link) = &self.link {
-            return link.send_signal(signal, to_group);
+        if let Some(connection) = &self.connection {
+            return connection.send_signal(signal, to_group);
         }
         self.listener = None;
         self.pleas += 1;
-        if self.ending.program.is_none() {
-            self.ending.program = Some(ExitStatus::from_raw(signal));
-            self.ending.cancelled = true;
+        if self.completion.program.is_none() {
+            self.completion.program = Some(ExitStatus::from_raw(signal));
+            self.completion.cancelled = true;
             self.pleas += 1;
         }
         // The tool is not yet reaped, so its group is still the one we made.

@@ -4,7 +4,7 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 
 use super::signals;
-use crate::run::CannotStart;
+use crate::run::completion::CannotStart;
 
 pub struct Program {
     child: Child,
@@ -14,7 +14,7 @@ pub struct Program {
 
 impl Program {
     /// Takes the command, so that our copies of the program's streams are closed.
-    pub(in crate::run) fn start(mut command: Command, home: i32) -> Result<Self, CannotStart> {
+    pub fn start(mut command: Command, home: i32) -> Result<Self, CannotStart> {
         match command.spawn() {
             Ok(child) => Ok(Self { child, home }),
             Err(error) => Err(CannotStart(command.get_program().into(), error)),

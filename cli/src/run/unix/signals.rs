@@ -104,7 +104,7 @@ impl Witness {
             let mut cat = Command::new(name);
             cat.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let prepare = || {
-                forbid_core_dump();
+                crate::core_dump::forbid();
                 for &signal in PASSED_ON {
                     // SAFETY: restoring the default action takes plain values.
                     unsafe { libc::signal(signal, libc::SIG_DFL) };
@@ -175,27 +175,13 @@ fn unblock(signal: i32) {
     }
 }
 
-/// Keeps this process from dumping core. Linux pipes a dump to its crash reporter even under a
-/// limit of 0, but not under a limit of 1.
-pub fn forbid_core_dump() {
-    for bytes in [0, 1] {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: both calls take a pointer to a live `rlimit`. A refusal changes nothing.
-        unsafe {
-            libc::getrlimit(libc::RLIMIT_CORE, &mut limit);
-            limit.rlim_cur = bytes;
-            libc::setrlimit(libc::RLIMIT_CORE, &limit);
-        }
-    }
-}
-
 /// Ends as the program did. A shell stops its script at Ctrl-C only if we die of the signal.
 pub fn end_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().unwrap_or(1) as u8);
     };
     // Ours would replace the program's.
-    forbid_core_dump();
+    crate::core_dump::forbid();
     unblock(signal);
     // SAFETY: both calls take plain values.
     unsafe {

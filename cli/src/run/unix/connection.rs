@@ -24,7 +24,7 @@ use super::signals;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
-pub struct Link(UnixStream);
+pub struct Connection(UnixStream);
 
 /// What the launcher learns first.
 pub struct Welcome {
@@ -33,7 +33,7 @@ pub struct Welcome {
     pub streams: [OwnedFd; 3],
 }
 
-impl Link {
+impl Connection {
     /// The side of `run`.
     pub fn welcome(socket: UnixStream) -> io::Result<Self> {
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
@@ -89,7 +89,7 @@ impl Link {
     }
 }
 
-impl AsFd for Link {
+impl AsFd for Connection {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
