@@ -1,15 +1,11 @@
 //! The benchmarks behind docs/performance.md. Name the parts to run, or none for all.
 
 mod cases;
-#[cfg(feature = "peers")]
+#[cfg_attr(not(feature = "peers"), path = "no_peers.rs")]
 mod peers;
 mod programs;
 mod scopes;
-
-#[cfg(not(feature = "peers"))]
-mod peers {
-    pub const CASES: &[crate::cases::Case] = &[];
-}
+mod statistics;
 
 use std::process::ExitCode;
 
@@ -22,12 +18,6 @@ const PARTS: [(&str, fn()); 7] = [
     ("report", programs::report),
     ("build", programs::cold_build),
 ];
-
-fn median(runs: usize, measure: impl FnMut() -> f64) -> f64 {
-    let mut samples: Vec<f64> = std::iter::repeat_with(measure).take(runs).collect();
-    samples.sort_by(f64::total_cmp);
-    samples[runs / 2]
-}
 
 fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use testkit::*;
 
-use crate::median;
+use crate::statistics::median;
 
 fn this_program(mode: &str) -> Command {
     let mut command = host_command(std::env::current_exe().unwrap());

@@ -5,6 +5,7 @@ use std::process::Command;
 use testkit::{Launch, TempDir, host_command, ittapi_source, root, scratch, shared_library};
 
 use crate::cases::{self, Case, Load, SCOPE, Sink};
+use crate::statistics::median;
 
 /// Runs a case behind `wrapper`, and returns what it printed with the folder that it ran in.
 fn run(wrapper: &[&str], index: usize, case: &Case, load: Load) -> (f64, TempDir) {
@@ -49,7 +50,7 @@ fn instructions(index: usize, case: &Case) -> f64 {
 
 fn nanoseconds(index: usize, case: &Case) -> f64 {
     let scopes = if case.client.starts_with("tracing") { 300_000 } else { 5_000_000 };
-    crate::median(9, || run(&[], index, case, Load { scopes, threads: 1 }).0)
+    median(9, || run(&[], index, case, Load { scopes, threads: 1 }).0)
 }
 
 /// Prints the table. False if an instruction count misses its goal.
@@ -94,11 +95,11 @@ pub fn threads() {
                 time(1).max(other.join().unwrap())
             })
         };
-        let (one, two) = (crate::median(5, || time(1)), crate::median(5, || time(2)));
+        let (one, two) = (median(5, || time(1)), median(5, || time(2)));
         println!(
             "  {:<22}{one:>9.1}{two:>11.1}{:>13.1}",
             format!("{:?}", case.sink),
-            crate::median(5, apart)
+            median(5, apart)
         );
     }
 }
