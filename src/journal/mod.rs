@@ -21,9 +21,11 @@ mod format;
 mod model;
 mod os;
 mod reader;
+mod scale;
 mod summary;
 #[cfg(all(test, not(inert)))]
 mod tests;
+mod timeline;
 #[cfg(not(inert))]
 pub(crate) mod writer;
 

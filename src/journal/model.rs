@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::Ending;
-use super::reader::Timeline;
+use super::ending::Ending;
+use super::scale::duration;
+use super::timeline::Timeline;
 
 /// One process's journal, as it was when it was opened. `Display` prints its [`Summary`].
 ///
@@ -150,13 +151,6 @@ impl Total {
         self.longest = self.longest.max(more.longest);
         self.marks = self.marks.saturating_add(more.marks);
         self.samples = self.samples.saturating_add(more.samples);
-    }
-}
-
-pub(super) fn duration(nanos: u128) -> Duration {
-    match u64::try_from(nanos) {
-        Ok(nanos) => Duration::from_nanos(nanos),
-        Err(_) => Duration::from_secs(u64::try_from(nanos / 1_000_000_000).unwrap_or(u64::MAX)),
     }
 }
 

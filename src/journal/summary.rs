@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Write};
 use std::time::Duration;
 
-use super::{Ending, Fate, Journal, Losses, OpenScope, Total};
+use super::ending::Ending;
+use super::model::{Fate, Journal, Losses, OpenScope, Total};
 
 /// How each process ended, where its threads were, and one table by name for all of them.
 ///

@@ -2,21 +2,22 @@
 
 #![forbid(unsafe_code)]
 
+mod events;
 mod scan;
 mod source;
-mod timeline;
-
-pub(super) use timeline::Timeline;
 
 use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use super::ending::Ending;
 use super::format::{self, BLOCK, Layout, header};
-use super::{Ending, Fate, Journal, Losses, OpenScope, Thread, Total, os};
+use super::model::{Fate, Journal, Losses, OpenScope, Thread, Total};
+use super::os;
+use super::scale::Scale;
+use super::timeline::{Names, Timeline};
 use scan::{Open, Scan};
-use source::{Scale, Source, invalid, text};
-use timeline::Names;
+use source::{Source, invalid, text};
 
 /// A writer on another host that has been silent for this long is taken to be gone.
 const SILENCE: Duration = Duration::from_secs(120);

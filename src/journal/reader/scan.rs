@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
-use super::source::{Scale, Source, text};
-use super::timeline::{EventBlock, decode, is_stamped, records};
+use super::events::{decode, is_stamped, records};
+use super::source::{Source, text};
 use crate::journal::format::{BLOCK, LINE, Layout, MAX_NAMES, OPEN_RANGE, block, frame, key, row};
-use crate::journal::{EventKind, ModuleChange, Thread, Total};
+use crate::journal::model::{EventKind, ModuleChange, Thread, Total};
+use crate::journal::scale::Scale;
+use crate::journal::timeline::EventBlock;
 
 /// A name's id and a start.
 pub type Open = (u32, Duration);

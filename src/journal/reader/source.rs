@@ -1,13 +1,11 @@
-//! Words, tables and times from a file that nothing vouches for.
+//! Words, tables and texts from a file that nothing vouches for.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
 
-use crate::journal::format::{Table, header};
-use crate::journal::model::duration;
+use crate::journal::format::Table;
 
 /// Reads and never maps, because a mapped file that shrinks raises SIGBUS.
 pub struct Source {
@@ -76,48 +74,4 @@ pub fn invalid(message: impl Into<String>) -> io::Error {
 pub fn text(field: &[u64]) -> String {
     let bytes: Vec<u8> = field.iter().flat_map(|word| word.to_le_bytes()).collect();
     String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
-}
-
-/// Turns ticks into time.
-#[derive(Clone, Copy, Debug)]
-pub struct Scale {
-    start: u64,
-    /// Nanoseconds in a tick, times 2^48.
-    rate: u128,
-    /// The time of the calibration.
-    pub seen: Duration,
-}
-
-/// A later time is damage.
-const LONGEST_RUN: Duration = Duration::from_secs(20 * 365 * 86_400);
-
-impl Scale {
-    /// From this calibration, if it is that of a clock between 1 MHz and 1 THz.
-    pub fn new(head: &[u64], number: u64) -> Option<Self> {
-        let place = header::calibration(number);
-        let (ticks, nanos) = (head[place], head[place + 1]);
-        let rate = (u128::from(nanos) << 48).checked_div(ticks.into())?;
-        let seen = Duration::from_nanos(nanos);
-        let sound = ((1 << 48) / 1000..=1000 << 48).contains(&rate) && seen < LONGEST_RUN;
-        sound.then_some(Self { start: head[header::START_TICKS], rate, seen })
-    }
-
-    /// Takes a tick for a nanosecond.
-    pub fn guess(head: &[u64]) -> Self {
-        Self { start: head[header::START_TICKS], rate: 1 << 48, seen: Duration::ZERO }
-    }
-
-    pub fn span(&self, ticks: u64) -> Duration {
-        duration((u128::from(ticks) * self.rate) >> 48)
-    }
-
-    pub fn since_start(&self, ticks: u64) -> Option<Duration> {
-        Some(self.span(ticks)).filter(|&time| time < LONGEST_RUN)
-    }
-
-    pub fn time(&self, stamp: u64) -> Option<Duration> {
-        // Cores may disagree a little, so a stamp may be from just before the start.
-        let ticks = stamp.wrapping_sub(self.start);
-        self.since_start(if ticks > u64::MAX << 20 { 0 } else { ticks })
-    }
 }

@@ -1,47 +1,13 @@
 //! The events, read a block at a time.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::source::{Scale, Source};
+use super::source::Source;
 use crate::journal::format::{BLOCK, EVENT, LINE, MAX_NAMES, block, key};
-use crate::journal::{Event, EventKind, Fate, Journal};
-
-/// Where a journal's events were when it was opened.
-#[derive(Debug)]
-pub struct Timeline {
-    pub scale: Scale,
-    pub names: Names,
-    /// Oldest first.
-    pub blocks: Vec<EventBlock>,
-    pub switches: Vec<(Duration, bool)>,
-}
-
-#[derive(Debug)]
-pub struct EventBlock {
-    pub tag: u64,
-    pub place: usize,
-    pub events: usize,
-}
-
-#[derive(Debug)]
-pub struct Names {
-    by_id: Vec<Option<Arc<str>>>,
-    lost: Arc<str>,
-}
-
-impl Names {
-    pub fn new(entries: Vec<Option<Vec<u8>>>) -> Self {
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes[..bytes.len().min(255)]).into();
-        let by_id = entries.into_iter().map(|entry| entry.map(text)).collect();
-        Self { by_id, lost: "(lost name)".into() }
-    }
-
-    pub fn get(&self, id: u32) -> &Arc<str> {
-        self.by_id.get(id as usize).and_then(Option::as_ref).unwrap_or(&self.lost)
-    }
-}
+use crate::journal::model::{Event, EventKind, Fate, Journal};
+use crate::journal::scale::Scale;
+use crate::journal::timeline::{EventBlock, Timeline};
 
 pub fn records(words: &[u64]) -> impl Iterator<Item = &[u64; EVENT]> {
     words[LINE..].as_chunks().0.iter()
@@ -84,7 +50,7 @@ impl Journal {
         let mut blocks = self.timeline.blocks.iter();
         let next = move || if backwards { blocks.next_back() } else { blocks.next() };
         let of_threads = std::iter::from_fn(next).flat_map(move |block| {
-            let (mut events, error) = match self.timeline.read(&source, block) {
+            let (mut events, error) = match read_block(&self.timeline, &source, block) {
                 Ok(events) => (events, None),
                 Err(error) => (Vec::new(), Some(Err(error))),
             };
@@ -100,17 +66,19 @@ impl Journal {
     }
 }
 
-impl Timeline {
-    fn read(&self, source: &Source, block: &EventBlock) -> io::Result<Vec<Event<'_>>> {
-        // The records were whole when they were counted, so they still are unless the block has
-        // been claimed again, and a claim changes the tag first.
-        let words = source.words(block.place..block.place + BLOCK)?;
-        if source.words(block.place..block.place + 1)? != [block.tag] {
-            return Ok(Vec::new());
-        }
-        let thread = words[block::THREAD];
-        let stamped = records(&words).take(block.events).filter(|it| is_stamped(it, block.tag));
-        let event = |(name, time, kind)| Event { thread, name: self.names.get(name), time, kind };
-        Ok(stamped.filter_map(|record| decode(record, &self.scale)).map(event).collect())
+fn read_block<'a>(
+    timeline: &'a Timeline,
+    source: &Source,
+    block: &EventBlock,
+) -> io::Result<Vec<Event<'a>>> {
+    // The records were whole when they were counted, so they still are unless the block has
+    // been claimed again, and a claim changes the tag first.
+    let words = source.words(block.place..block.place + BLOCK)?;
+    if source.words(block.place..block.place + 1)? != [block.tag] {
+        return Ok(Vec::new());
     }
+    let thread = words[block::THREAD];
+    let stamped = records(&words).take(block.events).filter(|it| is_stamped(it, block.tag));
+    let event = |(name, time, kind)| Event { thread, name: timeline.names.get(name), time, kind };
+    Ok(stamped.filter_map(|record| decode(record, &timeline.scale)).map(event).collect())
 }
