@@ -17,6 +17,8 @@
 //! ```
 
 mod ending;
+#[doc(hidden)]
+pub mod escape;
 mod format;
 mod model;
 mod os;

@@ -3,10 +3,11 @@
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::ending::Ending;
+use super::escape::escape;
 use super::model::{Fate, Journal, Losses, OpenScope, Total};
 
 /// How each process ended, where its threads were, and one table by name for all of them.
@@ -83,7 +84,7 @@ impl<'a> Summary<'a> {
                 write!(f, " {:>9}", brief(time))?;
             }
             let share = total.self_time.as_secs_f64() / all.max(f64::MIN_POSITIVE);
-            let (bar, name) = (paint(f, CYAN, bar(share)), Escaped(&total.name));
+            let (bar, name) = (paint(f, CYAN, bar(share)), escape(&total.name));
             write!(f, " {:>5.1}% {bar}  {name}", 100.0 * share)?;
         }
         Ok(())
@@ -96,7 +97,7 @@ impl<'a> Summary<'a> {
         let width = most.to_string().len().max(5);
         write!(f, "\n\n{}", paint(f, BOLD, format!("{:>width$}  {what}", "count")))?;
         let mut used = self.totals.iter().filter(|total| of(total) > 0);
-        used.try_for_each(|total| write!(f, "\n{:>width$}  {}", of(total), Escaped(&total.name)))
+        used.try_for_each(|total| write!(f, "\n{:>width$}  {}", of(total), escape(&total.name)))
     }
 }
 
@@ -131,15 +132,15 @@ fn write_process(f: &mut Formatter<'_>, journal: &Journal) -> fmt::Result {
         Fate::Ended(_) => GREEN,
         _ => YELLOW,
     };
-    let program = paint(f, BOLD, Escaped(&journal.program));
-    let (rank, pid, host) = (rank.unwrap_or_default(), journal.pid, Escaped(&journal.host));
+    let program = paint(f, BOLD, escape(&journal.program));
+    let (rank, pid, host) = (rank.unwrap_or_default(), journal.pid, escape(&journal.host));
     let (fate, duration) = (paint(f, colour, journal.fate), brief(journal.duration));
     writeln!(f, "{program} ({rank}pid {pid} on {host}): {fate} after {duration}")?;
 
     let tense = if journal.fate == Fate::Running { "is" } else { "was" };
     for thread in journal.threads.iter().filter(|thread| !thread.open.is_empty()) {
         let gap = if thread.name.is_empty() { "" } else { " " };
-        writeln!(f, "  thread {}{gap}{} {tense} inside", thread.os_id, Escaped(&thread.name))?;
+        writeln!(f, "  thread {}{gap}{} {tense} inside", thread.os_id, escape(&thread.name))?;
         write_open(f, &thread.open, journal.duration)?;
     }
     if !journal.open_ranges.is_empty() {
@@ -161,7 +162,7 @@ fn write_open(f: &mut Formatter<'_>, open: &[OpenScope], now: Duration) -> fmt::
         if !hidden.contains(&index) {
             let times = if run.len() > 1 { format!(" ({} times)", run.len()) } else { "".into() };
             let age = brief(now.saturating_sub(run[0].start));
-            writeln!(f, "  {age:>9}  {}{times}", paint(f, BOLD, Escaped(&run[0].name)))?;
+            writeln!(f, "  {age:>9}  {}{times}", paint(f, BOLD, escape(&run[0].name)))?;
         } else if index == hidden.start {
             let count: usize = runs[hidden.clone()].iter().map(|run| run.len()).sum();
             writeln!(f, "  {:>9}  and {count} more", "...")?;
@@ -208,17 +209,4 @@ impl Display for Who<'_> {
 /// Coloured under `{:#}`.
 fn paint(f: &Formatter<'_>, colour: &str, text: impl Display) -> String {
     if f.alternate() { format!("\x1b[{colour}m{text}\x1b[0m") } else { text.to_string() }
-}
-
-/// Text that cannot drive a terminal, break a line or reorder what follows it.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| {
-            let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
-                || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || reorders { c.escape_default().fmt(f) } else { f.write_char(c) }
-        })
-    }
 }
