@@ -14,6 +14,9 @@ pub enum Sink {
     Nvtx,
     /// profguard's journal, or the peer's own recorder.
     Recorder,
+    /// What `profguard run --with vtune` sets up.
+    IttAndJournal,
+    IttAndNvtx,
 }
 
 pub struct Case {
@@ -104,19 +107,17 @@ pub const EMPTY: Case = case(Sink::Nobody, "empty loop", None, |load| load.run(w
 
 pub const SCOPE: &str = "profguard scope!";
 
-const OURS: &[Case] = &[
-    case(Sink::Nobody, SCOPE, Some(5.0), scope),
+pub const OURS: &[Case] = &[
+    case(Sink::Nobody, SCOPE, Some(3.0), scope),
     case(Sink::Nobody, "profguard Scope::named", None, named),
     case(Sink::Nobody, "tracing: registry alone", None, registry),
     case(Sink::Nobody, "tracing: profguard layer", None, layer),
     case(Sink::Itt, SCOPE, Some(60.0), scope),
-    case(Sink::Itt, "profguard Scope::named", None, named),
-    case(Sink::Nvtx, SCOPE, Some(60.0), scope),
+    case(Sink::Itt, "profguard Scope::named", Some(150.0), named),
+    case(Sink::Nvtx, SCOPE, Some(47.0), scope),
     // A quarter of what NVIDIA's layer takes.
     case(Sink::Nvtx, "tracing: profguard layer", Some(1500.0), layer),
     case(Sink::Recorder, SCOPE, Some(100.0), scope),
+    case(Sink::IttAndJournal, SCOPE, Some(140.0), scope),
+    case(Sink::IttAndNvtx, SCOPE, None, scope),
 ];
-
-pub fn all() -> impl Iterator<Item = &'static Case> {
-    [&EMPTY].into_iter().chain(OURS).chain(crate::peers::CASES)
-}

@@ -29,7 +29,7 @@ fn main() -> ExitCode {
         ["case", index, scopes, threads] => {
             let load =
                 cases::Load { scopes: scopes.parse().unwrap(), threads: threads.parse().unwrap() };
-            (cases::all().nth(index.parse().unwrap()).unwrap().run)(load);
+            (scopes::all_cases().nth(index.parse().unwrap()).unwrap().run)(load);
         }
         ["start-once"] => programs::start_once(),
         ["victim", scopes] => programs::victim(scopes.parse().unwrap()),

@@ -4,8 +4,13 @@ use std::process::Command;
 
 use testkit::{Launch, TempDir, host_command, ittapi_source, root, scratch, shared_library};
 
-use crate::cases::{self, Case, Load, SCOPE, Sink};
+use crate::cases::{Case, EMPTY, Load, OURS, SCOPE, Sink};
 use crate::statistics::median;
+
+/// The empty loop, our cases and the peers'. A child process is told its case by the index here.
+pub fn all_cases() -> impl Iterator<Item = &'static Case> {
+    [&EMPTY].into_iter().chain(OURS).chain(crate::peers::CASES)
+}
 
 /// Runs a case behind `wrapper`, and returns what it printed with the folder that it ran in.
 fn run(wrapper: &[&str], index: usize, case: &Case, load: Load) -> (f64, TempDir) {
@@ -28,6 +33,12 @@ fn attach(command: &mut Command, sink: Sink) {
         Sink::Itt => command.env("INTEL_LIBITTNOTIFY64", library("no_op_itt")),
         Sink::Nvtx => command.env("NVTX_INJECTION64_PATH", library("no_op_nvtx")),
         Sink::Recorder => command.env("PROFGUARD_JOURNAL", "journal"),
+        Sink::IttAndJournal => {
+            return [Sink::Itt, Sink::Recorder].into_iter().for_each(|it| attach(command, it));
+        }
+        Sink::IttAndNvtx => {
+            return [Sink::Itt, Sink::Nvtx].into_iter().for_each(|it| attach(command, it));
+        }
     };
 }
 
@@ -55,18 +66,19 @@ fn nanoseconds(index: usize, case: &Case) -> f64 {
 
 /// Prints the table. False if an instruction count misses its goal.
 pub fn table(timed: bool) -> bool {
-    let (empty_instructions, mut met) = (instructions(0, &cases::EMPTY), true);
-    let empty_time = if timed { nanoseconds(0, &cases::EMPTY) } else { 0.0 };
+    let (empty_instructions, mut met) = (instructions(0, &EMPTY), true);
+    let empty_time = if timed { nanoseconds(0, &EMPTY) } else { 0.0 };
     let sinks = [
         (Sink::Nobody, "No profiler"),
         (Sink::Itt, "No-op ITT collector"),
         (Sink::Nvtx, "No-op NVTX tool"),
         (Sink::Recorder, "Recording"),
+        (Sink::IttAndJournal, "No-op ITT, and the journal"),
+        (Sink::IttAndNvtx, "No-op ITT and NVTX"),
     ];
     for (sink, title) in sinks {
         println!("{title:<30}instructions  goal{}", if timed { "       ns" } else { "" });
-        for (index, case) in cases::all().enumerate().skip(1).filter(|(_, case)| case.sink == sink)
-        {
+        for (index, case) in all_cases().enumerate().skip(1).filter(|(_, case)| case.sink == sink) {
             let count = instructions(index, case) - empty_instructions;
             // No scope is free, so none counted means that callgrind watched the wrong function.
             let missed = case.goal.is_some_and(|goal| count.round() > goal || count < 1.0);
@@ -86,7 +98,7 @@ pub fn table(timed: bool) -> bool {
 /// busy processor.
 pub fn threads() {
     println!("One scope!, in ns        1 thread  2 threads  2 processes");
-    let ours = cases::all().enumerate().filter(|(_, case)| case.client == SCOPE);
+    let ours = all_cases().enumerate().filter(|(_, case)| case.client == SCOPE);
     for (index, case) in ours.filter(|(_, case)| case.sink != Sink::Nobody) {
         let time = |threads| run(&[], index, case, Load { scopes: 10_000_000, threads }).0;
         let apart = || {

@@ -2,7 +2,7 @@
 //!
 //! The hook ends the open scopes of the thread that exits, which no other thread can do. If a
 //! profiler hangs in that call, the keeper exits in that thread's place. The program's remaining
-//! hooks then still session, each once, and its streams are flushed.
+//! hooks then still run, each once, and its streams are flushed.
 #![forbid(unsafe_code)]
 
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering::SeqCst};

@@ -3,26 +3,38 @@
 //! modules are the library's own files; only the system beneath them is replaced.
 #![allow(dead_code)]
 
-#[path = "../../src/backend/contract.rs"]
-mod backend;
-#[path = "../../src/engine/gate.rs"]
+#[path = "../../src/profiler/backend.rs"]
+pub mod backend;
+#[path = "../../src/record/gate.rs"]
 mod gate;
-#[path = "../../src/engine/lane.rs"]
+#[path = "../../src/control/lane.rs"]
 mod lane;
 #[path = "../../src/ending/life.rs"]
 mod life;
-#[path = "../../src/engine/rule.rs"]
+#[path = "../../src/control/rule.rs"]
 mod rule;
-#[path = "../../src/selection.rs"]
-mod selection;
+#[path = "../../src/base/selection.rs"]
+pub mod selection;
 
-mod config {
-    pub const FOREVER: std::time::Duration = std::time::Duration::ZERO;
+mod profiler {
+    pub use crate::backend;
 }
 
-mod log {
-    pub fn warn(_: std::fmt::Arguments) {}
-    pub fn note(_: std::fmt::Arguments) {}
+mod base {
+    pub use crate::selection;
+
+    pub mod settings {
+        pub const FOREVER: std::time::Duration = std::time::Duration::ZERO;
+    }
+
+    pub mod log {
+        pub fn warn(_: std::fmt::Arguments) {}
+        pub fn note(_: std::fmt::Arguments) {}
+    }
+
+    pub mod sync {
+        pub use loom::sync::{Mutex, atomic};
+    }
 }
 
 /// Nothing blocks: the models run a lane's rounds themselves.
@@ -54,13 +66,12 @@ use std::time::{Duration, Instant};
 
 use gate::{Door, Gate};
 use lane::Lane;
-use life::{Doom, Life};
+use life::{Fatal, Life};
 use loom::cell::UnsafeCell;
+use loom::sync::Mutex;
 use loom::sync::atomic::{AtomicBool, Ordering};
-use loom::sync::{Mutex, atomic};
 use loom::thread::spawn;
 use rule::{Kind, Rule};
-use selection::Selection;
 
 fn model(check: fn()) {
     let mut model = loom::model::Builder::new();
@@ -76,18 +87,22 @@ fn shared<T>(value: T) -> &'static T {
 fn of_racing_endings_one_wins_and_a_fatal_signal_is_delivered_exactly_once() {
     model(|| {
         let life = shared(Life::default());
-        let [term, int] = [15, 2].map(|signal| spawn(move || (signal, life.doom(Some(signal)))));
+        let [term, int] =
+            [15, 2].map(|signal| spawn(move || (signal, life.end_fatally(Some(signal)))));
         life.end();
         let delivered = life.finish();
         // What an exit hook sees once the keeper is done.
         assert_eq!(life.stage().awaits_death(), delivered.is_some());
 
-        let dooms = [term, int].map(|thread| thread.join().unwrap());
-        let first: Vec<u8> =
-            dooms.iter().filter(|doom| doom.1 == Doom::First).map(|doom| doom.0).collect();
+        let answers = [term, int].map(|thread| thread.join().unwrap());
+        let first: Vec<u8> = answers
+            .iter()
+            .filter(|answer| answer.1 == Fatal::First)
+            .map(|answer| answer.0)
+            .collect();
         assert_eq!(first, Vec::from_iter(delivered));
         // A signal is dropped if, and only if, the keeper delivers another.
-        assert!(dooms.iter().all(|doom| (doom.1 == Doom::TooLate) == delivered.is_none()));
+        assert!(answers.iter().all(|answer| (answer.1 == Fatal::TooLate) == delivered.is_none()));
     });
 }
 
@@ -169,7 +184,7 @@ fn a_door_that_changes_hands_during_the_finish_stays_closed() {
 struct Recorder(std::sync::Mutex<String>);
 
 impl Recorder {
-    fn note(&self, call: char) -> backend::Outcome {
+    fn note(&self, call: char) -> backend::CallResult {
         self.0.lock().unwrap().push(call);
         Ok(())
     }
@@ -180,15 +195,15 @@ impl Recorder {
 }
 
 impl backend::Backend for Recorder {
-    fn start(&self, _: Instant) -> backend::Outcome {
+    fn start(&self, _: Instant) -> backend::CallResult {
         self.note('r')
     }
 
-    fn stop(&self, _: Instant) -> backend::Outcome {
+    fn stop(&self, _: Instant) -> backend::CallResult {
         self.note('p')
     }
 
-    fn finish(&self, _: bool, _: Instant) -> backend::Outcome {
+    fn finish(&self, _: bool, _: Instant) -> backend::CallResult {
         self.note('d')
     }
 }
