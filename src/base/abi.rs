@@ -73,6 +73,8 @@ impl Site {
 #[repr(C)]
 pub(crate) struct SlotHead {
     pub(crate) leave: Cell<Leave>,
+    /// The same for a [`NamedScope`].
+    pub(crate) leave_named: Cell<unsafe extern "C-unwind" fn(Open, number: usize)>,
 }
 
 /// The slot in which a scope is open.

@@ -5,6 +5,7 @@ use crate::base::sync::OnceBox;
 
 pub(crate) struct List<T>(OnceBox<Node<T>>);
 
+#[repr(C)] // so that going from a node to its value takes no instruction
 struct Node<T> {
     value: T,
     next: List<T>,

@@ -58,18 +58,17 @@ impl Scope {
     #[inline(always)]
     pub(crate) fn new(name: &str, constant: bool) -> Self {
         let none = NamedScope { open: None, number: 0 };
-        Self(recording().map_or(none, |table| (table.begin_named)(Text::new(name), constant)))
+        let begin = |table: &Table| if constant { table.begin_constant } else { table.begin_named };
+        Self(recording().map_or(none, |table| begin(table)(Text::new(name))))
     }
 }
 
 impl Drop for Scope {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(open) = self.0.open
-            && let Some(table) = table()
-        {
-            // SAFETY: the guard cannot leave its thread, and ends once.
-            unsafe { (table.end_named)(open, self.0.number) }
+        if let Some(open) = self.0.open {
+            // SAFETY: slots are never freed. The guard cannot leave its thread, and ends once.
+            unsafe { open.as_ref().leave_named.get()(open, self.0.number) }
         }
     }
 }

@@ -45,10 +45,9 @@ pub(super) fn elect() -> &'static Table {
         let mut path = [0_u8; libc::PATH_MAX as usize];
         let Some((table, in_executable)) = first_table(&mut path) else { break };
         let path = CStr::from_bytes_until_nul(&path).unwrap_or_default();
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
         // SAFETY: the path ends in NUL, and nothing new is loaded. The handle is never closed.
-        let hold = || {
-            !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
-        };
+        let hold = || !unsafe { libc::dlopen(path.as_ptr(), flags) }.is_null();
         if std::ptr::eq(table, &TABLE) {
             break;
         } else if in_executable || hold() && first_table(&mut []).is_some_and(|it| it.0 == table) {

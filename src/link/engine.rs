@@ -18,8 +18,8 @@ pub(super) static TABLE: Table = Table {
     join,
     leave,
     enter_first: first_use::enter_first,
-    begin_named,
-    end_named: scopes::end_named,
+    begin_named: begin_named::<false>,
+    begin_constant: begin_named::<true>,
     mark,
     counter,
     begin_range,
@@ -55,13 +55,13 @@ extern "C" fn leave(client: &Client) {
     clients::leave(client);
 }
 
-extern "C-unwind" fn begin_named(name: Text<'_>, constant: bool) -> NamedScope {
+extern "C-unwind" fn begin_named<const CONSTANT: bool>(name: Text<'_>) -> NamedScope {
     #[inline(never)]
-    fn in_general(name: Text<'_>, constant: bool) -> NamedScope {
+    extern "C-unwind" fn in_general(name: Text<'_>, constant: bool) -> NamedScope {
         let begun = first_use::process().and_then(|_| scopes::begin_named(name, constant));
         begun.unwrap_or(NamedScope { open: None, number: 0 })
     }
-    scopes::begin_named_quickly(name).unwrap_or_else(|| in_general(name, constant))
+    scopes::begin_named_quickly(name).unwrap_or_else(|| in_general(name, CONSTANT))
 }
 
 extern "C" fn mark(site: &Site) {

@@ -10,7 +10,7 @@
 use std::ffi::c_void;
 
 use super::wire::{Failure, Options, Reply, ReportLine};
-use crate::base::abi::{Client, Enter, NamedScope, Open, RangeState, Site, Slice, Text};
+use crate::base::abi::{Client, Enter, NamedScope, RangeState, Site, Slice, Text};
 
 #[cfg_attr(inert, allow(dead_code))]
 pub(super) const VERSION: u32 = 1;
@@ -27,9 +27,9 @@ pub(super) struct Table {
 
     /// Begins a scope, whatever the client's word holds.
     pub(super) enter_first: Enter,
-    pub(super) begin_named: extern "C-unwind" fn(name: Text<'_>, constant: bool) -> NamedScope,
-    /// At most once for a scope, and on the thread that began it.
-    pub(super) end_named: unsafe extern "C-unwind" fn(Open, number: usize),
+    pub(super) begin_named: extern "C-unwind" fn(name: Text<'_>) -> NamedScope,
+    /// The same with a name from the program's text, which does not count towards the limit.
+    pub(super) begin_constant: extern "C-unwind" fn(name: Text<'_>) -> NamedScope,
     pub(super) mark: extern "C" fn(&Site),
     pub(super) counter: extern "C" fn(&Site, f64),
     /// False if nothing records.

@@ -41,7 +41,8 @@ pub(crate) trait Profiler {
 }
 
 /// The calls that go from the user's thread straight to the profiler. They come only while it is
-/// attached and the gate is open. Those for a scope are inlined into the fast path.
+/// attached and the gate is open. Keep `begin` and `end` small, so that they are inlined into the
+/// fast path, but do not mark them so: that exports the statics they use, which costs a load each.
 pub(crate) trait Events {
     const EXIST: bool = true;
 

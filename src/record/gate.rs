@@ -23,8 +23,15 @@ impl Door {
     /// in the middle of another. A subtraction takes fewer instructions than an exchange.
     #[inline(always)]
     pub(super) fn enter(&self) -> bool {
+        self.enter_or(|| ())
+    }
+
+    /// The same, and does `refused` if it gives false.
+    #[inline(always)]
+    pub(super) fn enter_or(&self, refused: impl FnOnce()) -> bool {
         let entered = self.0.fetch_sub(EMPTY, Ordering::Acquire) == Self::OPEN;
         if !entered {
+            refused();
             self.leave();
         }
         entered

@@ -55,7 +55,7 @@ pub(super) fn forget_journal_ids() {
 fn bucket(text: &[u8], ends: Ends) -> &'static List<Name> {
     let mix =
         |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let mut hash = mix(mix(0, ends.0), ends.1);
+    let mut hash = mix(ends.0, ends.1);
     if text.len() > Ends::COVER {
         let middle = text[8..].as_chunks().0;
         hash = middle.iter().fold(hash, |hash, word| mix(hash, u64::from_ne_bytes(*word)));

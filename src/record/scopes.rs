@@ -60,6 +60,7 @@ pub(crate) fn admit_in(era: u32, sinks: Sinks) -> Option<Pass> {
 fn add_sinks(pass: &mut Pass, sinks: Sinks) {
     pass.local().sinks |= sinks;
     pass.slot.head.leave.set(functions(pass.local().sinks).1);
+    pass.slot.head.leave_named.set(leave_named);
 }
 
 #[inline(always)]
@@ -97,19 +98,32 @@ fn sinks_of<const CHOSEN: Sinks>(local: &Local) -> Sinks {
 
 #[inline(never)]
 extern "C-unwind" fn enter<const CHOSEN: Sinks>(site: &Site) -> Option<Open> {
-    let slot = threads::mine();
-    if let Some(name) = cached_name(site)
-        // SAFETY: the slot comes from `mine`.
-        && let Some(mut pass) = unsafe { slot.pass() }
-    {
-        let local = pass.local();
-        local.begin_in_profilers(name, sinks_of::<CHOSEN>(local));
-        if CHOSEN & JOURNAL != 0 && !(recording::is_fast() && local.begin_with_tsc(name)) {
-            return begin_in_journal_slowly(pass, name);
-        }
-        return open_in(slot);
+    match cached_name(site) {
+        Some(name) => enter_known::<CHOSEN>(name),
+        None => enter_slowly(site),
     }
-    enter_slowly(site)
+}
+
+#[inline(always)]
+fn enter_known<const CHOSEN: Sinks>(name: &Name) -> Option<Open> {
+    let slot = threads::mine();
+    // SAFETY: the slot comes from `mine`.
+    let Some(mut pass) = (unsafe { slot.pass() }) else { return enter_in_new_slot(name) };
+    let local = pass.local();
+    local.begin_in_profilers(name, sinks_of::<CHOSEN>(local));
+    if CHOSEN & JOURNAL != 0 && !(recording::is_fast() && local.begin_with_tsc(name)) {
+        return begin_in_journal_slowly(pass, name);
+    }
+    open_in(slot)
+}
+
+/// The first scope of a thread, or of a session on it.
+#[cold]
+#[inline(never)]
+extern "C-unwind" fn enter_in_new_slot(name: &Name) -> Option<Open> {
+    let (mut pass, _) = admit()?;
+    pass.local().begin(name);
+    open_in(pass.slot)
 }
 
 #[cold]
@@ -137,14 +151,8 @@ unsafe extern "C-unwind" fn leave<const CHOSEN: Sinks>(open: Open) {
 #[inline(always)]
 unsafe fn with_guards_slot(open: Open, end: impl FnOnce(&mut Local)) {
     // SAFETY: a slot with guards is not vacated, so it is still this thread's.
-    let (slot, pass) = unsafe { (slot_of(open), slot_of(open).pass()) };
-    match pass {
-        Some(mut pass) => end(pass.local()),
-        None => {
-            slot.count_guards(-1);
-            // As a tail call, that one costs the usual path three moves between registers.
-            std::hint::black_box(());
-        }
+    if let Some(mut pass) = unsafe { slot_of(open).pass_for_guard() } {
+        end(pass.local());
     }
 }
 
@@ -174,7 +182,7 @@ unsafe extern "C-unwind" fn leave_journal(open: Open) {
     }
 }
 
-/// The first scope of a thread, a call site or a session.
+/// The first scope of a call site.
 #[cold]
 #[inline(never)]
 pub(crate) extern "C-unwind" fn enter_slowly(site: &Site) -> Option<Open> {
@@ -210,7 +218,7 @@ fn begin_tracked(mut pass: Pass, name: &'static Name) -> NamedScope {
 
 /// # Safety
 /// As for [`slot_of`].
-pub(crate) unsafe extern "C-unwind" fn end_named(open: Open, number: usize) {
+unsafe extern "C-unwind" fn leave_named(open: Open, number: usize) {
     // SAFETY: as the caller promises.
     unsafe { with_guards_slot(open, |local| local.end_tracked(number)) }
 }

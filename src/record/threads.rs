@@ -77,10 +77,14 @@ pub(crate) struct Pass {
 
 impl Slot {
     const fn new(door: u32) -> Self {
-        /// Whoever takes a pass sets the real one before it opens a scope.
-        extern "C-unwind" fn no_scope_yet(_: Open) {}
+        // Whoever takes a pass sets the real functions before it opens a scope.
+        extern "C-unwind" fn leave(_: Open) {}
+        extern "C-unwind" fn leave_named(_: Open, _: usize) {}
         Self {
-            head: SlotHead { leave: std::cell::Cell::new(no_scope_yet) },
+            head: SlotHead {
+                leave: std::cell::Cell::new(leave),
+                leave_named: std::cell::Cell::new(leave_named),
+            },
             door: Door(AtomicU32::new(door)),
             owner: AtomicUsize::new(0),
             extra_guards: Cell::new(0),
@@ -99,14 +103,20 @@ impl Slot {
         self.door.enter().then(|| Pass { slot: self, _thread: PhantomData })
     }
 
+    /// The same for a guard that is being dropped, which is counted as gone if there is no pass.
+    ///
+    /// # Safety
+    /// As for `pass`, and the guard does not use the slot again.
+    #[inline(always)]
+    pub(super) unsafe fn pass_for_guard(&'static self) -> Option<Pass> {
+        let entered = self.door.enter_or(|| self.count_guards(-1));
+        entered.then(|| Pass { slot: self, _thread: PhantomData })
+    }
+
     /// Notes guards that the depth does not count. Only the owner may call this.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn count_guards(&self, change: isize) {
+    #[inline(always)]
+    fn count_guards(&self, change: isize) {
         self.extra_guards.set(self.extra_guards.get() + change);
-        if self.given_up.get() && self.extra_guards.get() == 0 {
-            self.vacate();
-        }
     }
 
     fn vacate(&self) {
@@ -213,6 +223,9 @@ pub(crate) fn give_up_slot() {
         slot.given_up.set(true);
         slot.count_guards(local.depth() as isize);
         drop(local);
+        // Also those that it gave up earlier, and whose last guard has gone since.
+        let is_unused = |slot: &&Slot| slot.given_up.get() && slot.extra_guards.get() == 0;
+        owned_by_caller().filter(is_unused).for_each(Slot::vacate);
         set_mine(&NONE_YET);
     }
 }

@@ -26,8 +26,8 @@ pub struct Names {
     /// The key of the name's frames.
     pub keys: [u64; MAX_NAMES],
     /// The place of its row, counted from the area's row for "(other names)". So every entry leads
-    /// to a row of this area, even for a name that was read from a damaged frame.
-    pub rows: [i32; MAX_NAMES],
+    /// to a row of this area, even for the 16 bits of name in a damaged frame.
+    pub rows: [i32; 1 << 16],
 }
 
 pub struct Area {

@@ -255,7 +255,9 @@ impl ThreadWriter {
             let frame = self.top.sub(LINE);
             self.top = frame;
             let what = u32::from_le(frame.add(frame::KEY).cast::<u32>().read());
-            let row = (*self.names).rows[(what >> 16) as usize % MAX_NAMES];
+            // Reading the name again is quicker than taking it out of `what`.
+            let name = u16::from_le(frame.add(frame::KEY).cast::<u16>().add(1).read_volatile());
+            let row = (*self.names).rows[usize::from(name)];
             let row = self.other_row.offset(row as isize);
             let start = get(frame.add(frame::START));
             let duration = now.wrapping_sub(start);

@@ -49,12 +49,10 @@ impl Events for Vendor {
         calls::name_thread(name);
     }
 
-    #[inline(always)]
     fn begin(label: &Label) {
         calls::begin_task(&label.handle);
     }
 
-    #[inline(always)]
     fn end() {
         calls::end_task();
     }

@@ -36,12 +36,10 @@ impl Events for Vendor {
         calls::name_thread(sys::thread_id() as u32, name);
     }
 
-    #[inline(always)]
     fn begin(label: &Label) {
         calls::push(label);
     }
 
-    #[inline(always)]
     fn end() {
         calls::pop();
     }
