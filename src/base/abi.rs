@@ -73,8 +73,7 @@ impl Site {
 #[repr(C)]
 pub(crate) struct SlotHead {
     pub(crate) leave: Cell<Leave>,
-    /// The same for a [`NamedScope`].
-    pub(crate) leave_named: Cell<unsafe extern "C-unwind" fn(Open, number: usize)>,
+    pub(crate) leave_named: Cell<LeaveNamed>,
 }
 
 /// The slot in which a scope is open.
@@ -83,6 +82,9 @@ pub(crate) type Open = NonNull<SlotHead>;
 pub(crate) type Enter = extern "C-unwind" fn(&Site) -> Option<Open>;
 /// Ends it. It must be called at most once for the scope, and on the thread that began that.
 pub(crate) type Leave = unsafe extern "C-unwind" fn(Open);
+
+/// The same for a [`NamedScope`].
+pub(crate) type LeaveNamed = unsafe extern "C-unwind" fn(Open, number: usize);
 
 /// A scope that may be ended out of order.
 #[repr(C)]

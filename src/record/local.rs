@@ -134,13 +134,13 @@ impl Local {
         self.last_number
     }
 
-    /// Ends a tracked scope.
+    /// Ends a tracked scope. `sinks` are this thread's.
     #[inline(always)]
-    pub(super) fn end_tracked(&mut self, number: usize) {
+    pub(super) fn end_tracked(&mut self, number: usize, sinks: Sinks) {
         match self.tracked.get_mut(self.depth.wrapping_sub(1)) {
             Some((_, innermost)) if *innermost == number => {
                 *innermost = 0;
-                self.end(self.sinks);
+                self.end(sinks);
             }
             _ => self.end_out_of_order(number),
         }

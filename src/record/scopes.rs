@@ -12,24 +12,25 @@ use super::names::Name;
 use super::recording;
 use super::sinks::{self, JOURNAL, SEVERAL};
 use super::threads::{self, GATE, Pass, Slot};
-use crate::base::abi::{Enter, Leave, NamedScope, Open, Site, Text};
+use crate::base::abi::{Enter, Leave, LeaveNamed, NamedScope, Open, Site, Text};
 use crate::profiler::SINKS;
 use crate::profiler::contract::Sinks;
 
-/// One profiler, with the journal or without, gets functions of its own. Several share one pair,
+type Functions = (Enter, Leave, LeaveNamed);
+
+/// One profiler, with the journal or without, gets functions of its own. Several share one set,
 /// which tests a bit for each.
-fn functions(sinks: Sinks) -> (Enter, Leave) {
-    fn pair<const ALONE: Sinks, const BOTH: Sinks>(sinks: Sinks) -> (Enter, Leave) {
-        if sinks & JOURNAL == 0 {
-            (enter::<ALONE>, leave::<ALONE>)
-        } else {
-            (enter::<BOTH>, leave::<BOTH>)
-        }
+fn functions(sinks: Sinks) -> Functions {
+    fn of<const CHOSEN: Sinks>() -> Functions {
+        (enter::<CHOSEN>, leave::<CHOSEN>, leave_named::<CHOSEN>)
+    }
+    fn pair<const ALONE: Sinks, const BOTH: Sinks>(sinks: Sinks) -> Functions {
+        if sinks & JOURNAL == 0 { of::<ALONE>() } else { of::<BOTH>() }
     }
     macro_rules! choose {
         ($($bit:literal)*) => {
             match sinks & SINKS {
-                0 => (enter_journal, leave_journal),
+                0 => (enter_journal, leave_journal, leave_named::<JOURNAL>),
                 $($bit if SINKS & $bit != 0 => pair::<$bit, { $bit | JOURNAL }>(sinks),)*
                 _ => pair::<SEVERAL, { SEVERAL | JOURNAL }>(sinks),
             }
@@ -59,7 +60,8 @@ pub(crate) fn admit_in(era: u32, sinks: Sinks) -> Option<Pass> {
 /// The journal may have started since the thread did.
 fn add_sinks(pass: &mut Pass, sinks: Sinks) {
     pass.local().sinks |= sinks;
-    pass.slot.head.leave.set(functions(pass.local().sinks).1);
+    let (_, leave, leave_named) = functions(pass.local().sinks);
+    pass.slot.head.leave.set(leave);
     pass.slot.head.leave_named.set(leave_named);
 }
 
@@ -98,15 +100,9 @@ fn sinks_of<const CHOSEN: Sinks>(local: &Local) -> Sinks {
 
 #[inline(never)]
 extern "C-unwind" fn enter<const CHOSEN: Sinks>(site: &Site) -> Option<Open> {
-    match cached_name(site) {
-        Some(name) => enter_known::<CHOSEN>(name),
-        None => enter_slowly(site),
-    }
-}
-
-#[inline(always)]
-fn enter_known<const CHOSEN: Sinks>(name: &Name) -> Option<Open> {
-    let slot = threads::mine();
+    // In this order, the site and the slot take turns in one saved register.
+    let (name, slot) = threads::mine_after(|| cached_name(site));
+    let Some(name) = name else { return enter_slowly(site) };
     // SAFETY: the slot comes from `mine`.
     let Some(mut pass) = (unsafe { slot.pass() }) else { return enter_in_new_slot(name) };
     let local = pass.local();
@@ -195,8 +191,8 @@ pub(crate) extern "C-unwind" fn enter_slowly(site: &Site) -> Option<Open> {
 /// has recorded to the current sinks before.
 #[inline(always)]
 pub(crate) fn begin_named_quickly(text: Text<'_>) -> Option<NamedScope> {
-    let slot = threads::mine();
-    let name = Name::known_and_short(text.get())?;
+    let (name, slot) = threads::mine_after(|| Name::known_and_short(text.get()));
+    let name = name?;
     // SAFETY: the slot comes from `mine`.
     let mut pass = unsafe { slot.pass() }?;
     (pass.local().sinks == sinks::current()).then(|| begin_tracked(pass, name))
@@ -218,7 +214,7 @@ fn begin_tracked(mut pass: Pass, name: &'static Name) -> NamedScope {
 
 /// # Safety
 /// As for [`slot_of`].
-unsafe extern "C-unwind" fn leave_named(open: Open, number: usize) {
+unsafe extern "C-unwind" fn leave_named<const CHOSEN: Sinks>(open: Open, number: usize) {
     // SAFETY: as the caller promises.
-    unsafe { with_guards_slot(open, |local| local.end_tracked(number)) }
+    unsafe { with_guards_slot(open, |local| local.end_tracked(number, sinks_of::<CHOSEN>(local))) }
 }

@@ -48,8 +48,16 @@ thread_local! {
 
 #[inline(always)]
 pub(super) fn mine() -> &'static Slot {
+    mine_after(|| ()).1
+}
+
+/// The same, with `read` done between finding the thread-local and reading it.
+#[inline(always)]
+pub(super) fn mine_after<T>(read: impl Fn() -> T) -> (T, &'static Slot) {
+    let (value, slot) =
+        MINE.try_with(|mine| (read(), mine.get())).unwrap_or_else(|_| (read(), &NOT_RECORDING));
     // SAFETY: it only ever holds a `&'static Slot`, which Rust 1.88 does not allow in a constant.
-    unsafe { &*MINE.try_with(Cell::get).unwrap_or(&NOT_RECORDING) }
+    (value, unsafe { &*slot })
 }
 
 fn set_mine(slot: &'static Slot) {

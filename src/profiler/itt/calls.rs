@@ -194,8 +194,9 @@ pub(super) fn name_thread(name: &CStr) {
 
 #[inline(always)]
 pub(super) fn begin_task(name: &Handle) {
+    let name = name.string.load(Relaxed);
     if let Some(domain) = domain() {
-        call!(__itt_task_begin_ptr__3_0(domain, NO_ID, NO_ID, name.string.load(Relaxed)));
+        call!(__itt_task_begin_ptr__3_0(domain, NO_ID, NO_ID, name));
     }
 }
 
