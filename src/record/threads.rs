@@ -57,7 +57,10 @@ pub(super) fn mine_after<T>(read: impl Fn() -> T) -> (T, &'static Slot) {
     let (value, slot) =
         MINE.try_with(|mine| (read(), mine.get())).unwrap_or_else(|_| (read(), &NOT_RECORDING));
     // SAFETY: it only ever holds a `&'static Slot`, which Rust 1.88 does not allow in a constant.
-    (value, unsafe { &*slot })
+    unsafe {
+        std::hint::assert_unchecked(!slot.is_null());
+        (value, &*slot)
+    }
 }
 
 fn set_mine(slot: &'static Slot) {
