@@ -84,5 +84,5 @@ pub use scope::{Range, Scope};
 /// For the `profguard` command only. It may change in any release.
 #[doc(hidden)]
 pub mod __command {
-    pub use crate::base::search::{find_command, is_executable, numbers};
+    pub use crate::base::search::{numbers, places_of_command};
 }

@@ -28,18 +28,15 @@ fn attach(command: &mut Command, sink: Sink) {
         let source = root().join(format!("benches/{name}.c"));
         shared_library(&source, "tool.so", &[&include("include"), &include("src/ittnotify")])
     };
-    match sink {
-        Sink::Nobody => command,
-        Sink::Itt => command.env("INTEL_LIBITTNOTIFY64", library("no_op_itt")),
-        Sink::Nvtx => command.env("NVTX_INJECTION64_PATH", library("no_op_nvtx")),
-        Sink::Recorder => command.env("PROFGUARD_JOURNAL", "journal"),
-        Sink::IttAndJournal => {
-            return [Sink::Itt, Sink::Recorder].into_iter().for_each(|it| attach(command, it));
-        }
-        Sink::IttAndNvtx => {
-            return [Sink::Itt, Sink::Nvtx].into_iter().for_each(|it| attach(command, it));
-        }
-    };
+    if matches!(sink, Sink::Itt | Sink::IttAndJournal | Sink::IttAndNvtx) {
+        command.env("INTEL_LIBITTNOTIFY64", library("no_op_itt"));
+    }
+    if matches!(sink, Sink::Nvtx | Sink::IttAndNvtx) {
+        command.env("NVTX_INJECTION64_PATH", library("no_op_nvtx"));
+    }
+    if matches!(sink, Sink::Recorder | Sink::IttAndJournal) {
+        command.env("PROFGUARD_JOURNAL", "journal");
+    }
 }
 
 /// The difference between two lengths of run, so that first calls do not count.

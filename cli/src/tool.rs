@@ -1,10 +1,10 @@
 //! The profilers that the command knows, and where to find them.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use profguard::__command::find_command;
-pub use profguard::__command::{is_executable, numbers};
+pub use profguard::__command::numbers;
+use profguard::__command::places_of_command;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {
@@ -60,7 +60,8 @@ impl Tool {
     /// The tool on `PATH`, or else where its installer puts it.
     pub fn find(self) -> Option<PathBuf> {
         let path = std::env::var_os("PATH").unwrap_or_default();
-        find_command(self.executable(), &path, self.usual_folders())
+        let places = places_of_command(self.executable(), &path, self.usual_folders());
+        places.into_iter().find(|path| is_executable(path))
     }
 
     #[cfg(unix)]
@@ -97,4 +98,15 @@ impl fmt::Display for Tool {
 /// The folders on `PATH`.
 pub fn search_path() -> Vec<PathBuf> {
     std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect()
+}
+
+#[cfg(unix)]
+pub fn is_executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+#[cfg(windows)]
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file()
 }

@@ -4,15 +4,15 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// The command of this name in the folders of `path`, or else where its installer puts it.
-pub fn find_command(name: &str, path: &OsStr, usual_folders: &[&str]) -> Option<PathBuf> {
+/// Where the command of this name may be: in the folders of `path`, then where its installer puts it.
+pub fn places_of_command(name: &str, path: &OsStr, usual_folders: &[&str]) -> Vec<PathBuf> {
     let file = format!("{name}{EXE_SUFFIX}");
     // A relative entry would make the working folder decide which profiler runs.
     let on_path = std::env::split_paths(path).filter(|folder| folder.is_absolute());
     let usual = usual_folders.iter().flat_map(|pattern| expand(pattern));
-    on_path.chain(usual).map(|folder| folder.join(&file)).find(|path| is_executable(path))
+    on_path.chain(usual).map(|folder| folder.join(&file)).collect()
 }
 
 /// The paths that a pattern stands for, latest version first. Its first part may be a
@@ -40,17 +40,4 @@ fn expand(pattern: &str) -> Vec<PathBuf> {
 /// The numbers in a name, to sort `2` before `10`.
 pub fn numbers(name: &OsStr) -> Vec<u64> {
     name.to_string_lossy().split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect()
-}
-
-/// Whether the path leads to a file that can be run.
-#[cfg(unix)]
-pub fn is_executable(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-/// Whether the path leads to a file that can be run.
-#[cfg(not(unix))]
-pub fn is_executable(path: &Path) -> bool {
-    path.is_file()
 }

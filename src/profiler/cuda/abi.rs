@@ -1,4 +1,4 @@
-// Generated from vendor/cuda.h by tests/bindings.rs. Do not edit.
+// Generated from vendor/cuda.h by tests/api_suite/bindings.rs. Do not edit.
 
 pub const PG_CUDA_SUCCESS: u32 = 0;
 pub const PG_CUDA_ERROR_NOT_INITIALIZED: u32 = 3;

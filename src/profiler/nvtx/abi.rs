@@ -1,4 +1,4 @@
-// Generated from vendor/nvtx.h by tests/bindings.rs. Do not edit.
+// Generated from vendor/nvtx.h by tests/api_suite/bindings.rs. Do not edit.
 
 pub const PG_NVTX_VERSION: u32 = 3;
 pub const PG_NVTX_MESSAGE_TYPE_ASCII: u32 = 1;

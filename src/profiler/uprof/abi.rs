@@ -1,4 +1,4 @@
-// Generated from vendor/uprof.h by tests/bindings.rs. Do not edit.
+// Generated from vendor/uprof.h by tests/api_suite/bindings.rs. Do not edit.
 
 pub const PG_AMD_PROFILE_ERROR_INTERNAL: i32 = -1;
 pub const PG_AMD_PROFILE_WARN_PROFILE_ALREADY_RESUMED: i32 = -2;

@@ -12,7 +12,7 @@ use std::time::Instant;
 use super::backend::{self, Backend, CallResult};
 use super::contract::{Attached, Profiler};
 use super::loading::with_vendor_lock;
-use crate::base::search::find_command;
+use crate::base::search::places_of_command;
 use crate::base::settings::Settings;
 use crate::sys::{self, Library};
 use abi::*;
@@ -64,7 +64,9 @@ fn installed(name: &str) -> Option<PathBuf> {
     let path = sys::variable("PATH").unwrap_or_default();
     let usual: &[&str] = if cfg!(unix) { &["/opt/AMDuProf*/bin"] } else { &[] };
     // Only the first: another installation's library may not suit the uProf that is running.
-    let command = find_command("AMDuProfCLI", &path, usual)?.canonicalize().ok()?;
+    let command = places_of_command("AMDuProfCLI", &path, usual)
+        .iter()
+        .find_map(|it| it.canonicalize().ok())?;
     let root = command.parent()?.parent()?;
     let places = [root.join("lib").join("x64").join("shared"), root.join("bin")];
     places.into_iter().map(|folder| folder.join(name)).find(|library| library.is_file())

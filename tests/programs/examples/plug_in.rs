@@ -19,3 +19,12 @@ extern "C" fn on_load() {
         start_session();
     }
 }
+
+/// # Safety
+/// The arguments are the parts of a `str`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn take_step(text: *const u8, length: usize) {
+    // SAFETY: as the caller promises.
+    let step = unsafe { std::slice::from_raw_parts(text, length) };
+    test_programs::steps::take(str::from_utf8(step).unwrap());
+}

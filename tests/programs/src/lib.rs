@@ -2,6 +2,7 @@
 
 #[path = "../../../examples/common/endings.rs"]
 pub mod endings;
+pub mod steps;
 
 /// The command-line argument at this position, from 1.
 pub fn argument(position: usize) -> String {

@@ -1,9 +1,11 @@
-//! `module_script WORD...`: obeys each word. `PATH@START-END` registers a module, in hexadecimal.
+//! `module_script WORD...`: obeys each word. `PATH@START-END` registers a module, in hexadecimal,
+//! and `fn:NAME@START-END` a function.
 
-use profguard::{Module, Session};
+use profguard::{Function, Module, Session};
 
 fn main() -> Result<(), profguard::Error> {
-    let (mut session, mut modules, mut captures) = (None, Vec::new(), Vec::new());
+    let (mut session, mut captures) = (None, Vec::new());
+    let mut modules: Vec<Box<dyn std::any::Any>> = Vec::new();
     for word in std::env::args().skip(1) {
         match word.as_str() {
             "session" => session = Some(Session::builder().paused().start()?),
@@ -18,7 +20,10 @@ fn main() -> Result<(), profguard::Error> {
                 Some((path, range)) => {
                     let (start, end) = range.split_once('-').unwrap();
                     let hex = |text| usize::from_str_radix(text, 16).unwrap();
-                    modules.push(Module::register(path, hex(start)..hex(end))?);
+                    modules.push(match path.strip_prefix("fn:") {
+                        Some(name) => Box::new(Function::register(name, hex(start)..hex(end))?),
+                        None => Box::new(Module::register(path, hex(start)..hex(end))?),
+                    });
                 }
                 None => test_programs::end(&word),
             },
