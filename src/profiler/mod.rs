@@ -13,6 +13,7 @@ pub(crate) mod loading;
 profilers! {
     nvtx,
     cuda,
+    roctx,
     itt,
     uprof,
     perf,

@@ -14,6 +14,7 @@ mod nsys;
 mod others;
 mod perf;
 mod perf_real;
+mod roctx;
 mod uprof;
 mod vendor_abi;
 

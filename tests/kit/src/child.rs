@@ -24,6 +24,14 @@ pub fn launch(program: impl AsRef<OsStr>) -> Vec<std::ffi::OsString> {
     runner.chain([program.as_ref().into()]).collect()
 }
 
+/// Preloads a library into a program of the tests' target, and not into its runner.
+pub fn preload<'a>(command: &'a mut Command, library: &std::path::Path) -> &'a mut Command {
+    match launch("").len() {
+        1 => command.env("LD_PRELOAD", library),
+        _ => command.env("QEMU_SET_ENV", format!("LD_PRELOAD={}", library.display())),
+    }
+}
+
 /// A command for a tool of this machine, with no profiler or setting inherited.
 pub fn host_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);

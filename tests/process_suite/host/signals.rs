@@ -112,12 +112,7 @@ fn under_a_tool_that_interposes_sigaction_the_process_finishes_and_dies_of_the_s
     for (program, words, said) in cases {
         let mut host = Host::of(program, words);
         let collection = Collection::of(&mut host.command);
-        let tool = stand_in("host_signal_tool").display().to_string();
-        match is_native() {
-            true => host.command.env("LD_PRELOAD", tool),
-            false => host.command.env("QEMU_SET_ENV", format!("LD_PRELOAD={tool}")),
-        };
-        let ended = host.command.run();
+        let ended = preload(&mut host.command, &stand_in("host_signal_tool")).run();
         assert_eq!((ended.status.signal(), &*ended.stdout), (Some(libc::SIGTERM), said), "{words}");
         assert_eq!((collection.tasks("work"), collection.count("detach")), (100, 1), "{words}");
         assert_eq!(host.journals()[0].fate.to_string(), "killed by SIGTERM", "{words}");
