@@ -106,18 +106,28 @@ pub const fn case(sink: Sink, client: &'static str, goal: Option<f64>, run: fn(L
 pub const EMPTY: Case = case(Sink::Nobody, "empty loop", None, |load| load.run(work));
 
 pub const SCOPE: &str = "profguard scope!";
+/// These cases run in `benches/library`. Each may take 13 instructions more than in an executable.
+pub const IN_LIBRARY: &str = "the same, in a library";
+
+fn elsewhere(_: Load) {
+    unreachable!("this program would run the engine itself");
+}
 
 pub const OURS: &[Case] = &[
     case(Sink::Nobody, SCOPE, Some(3.0), scope),
+    case(Sink::Nobody, IN_LIBRARY, Some(3.0), elsewhere),
     case(Sink::Nobody, "profguard Scope::named", None, named),
     case(Sink::Nobody, "tracing: registry alone", None, registry),
     case(Sink::Nobody, "tracing: profguard layer", None, layer),
     case(Sink::Itt, SCOPE, Some(60.0), scope),
+    case(Sink::Itt, IN_LIBRARY, Some(60.0 + 13.0), elsewhere),
     case(Sink::Itt, "profguard Scope::named", Some(150.0), named),
     case(Sink::Nvtx, SCOPE, Some(47.0), scope),
+    case(Sink::Nvtx, IN_LIBRARY, Some(47.0 + 13.0), elsewhere),
     // A quarter of what NVIDIA's layer takes.
     case(Sink::Nvtx, "tracing: profguard layer", Some(1500.0), layer),
     case(Sink::Recorder, SCOPE, Some(100.0), scope),
+    case(Sink::Recorder, IN_LIBRARY, Some(100.0 + 13.0), elsewhere),
     case(Sink::IttAndJournal, SCOPE, Some(140.0), scope),
     case(Sink::IttAndNvtx, SCOPE, None, scope),
 ];

@@ -199,7 +199,7 @@ impl Pass {
         let is_current = || GATE.era() == Some(era);
         if !mine().door.is_closed() {
             return Self::existing().filter(|_| is_current());
-        } else if !is_current() {
+        } else if !is_current() || !mine().door.is_empty() {
             return None;
         }
         give_up_slot();

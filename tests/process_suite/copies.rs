@@ -252,7 +252,7 @@ fn a_copy_from_the_last_release_runs_its_own_engine_and_both_finish() {
     let plug_in = released_plug_in();
     for (ending, status) in [
         ("term", libc::SIGTERM),
-        ("raise-term", libc::SIGTERM),
+        ("abort", libc::SIGABRT),
         ("segv", libc::SIGSEGV),
         ("exit", 3 << 8),
     ] {

@@ -115,7 +115,7 @@ fn enclosed(text: &str) -> (&str, &str) {
     (&text[..end.unwrap()], &text[end.unwrap() + 1..])
 }
 
-/// The assertions for each call into the tool in `src/sys/nvtx.rs`.
+/// The assertions for each call into the tool in `src/profiler/nvtx/calls.rs`.
 fn call_checks(source: &str) -> String {
     assert_eq!(source.matches("typed::<").count(), 2, "a call that is not made by `call!`");
     let entry =
@@ -169,8 +169,8 @@ fn the_cuda_declarations_match_nvidias() {
 #[test]
 #[ignore = "needs NVIDIA's NVTX headers"]
 fn the_nvtx_declarations_and_calls_match_nvidias() {
-    let checks =
-        header_checks(&read("vendor/nvtx.h"), &[]) + &call_checks(&read("src/sys/nvtx.rs"));
+    let checks = header_checks(&read("vendor/nvtx.h"), &[])
+        + &call_checks(&read("src/profiler/nvtx/calls.rs"));
     compile(CUDA_13, NVTX_HEADERS, &checks).unwrap_or_else(|why| panic!("{why}"));
 }
 
@@ -189,7 +189,7 @@ fn a_mistake_of_each_kind_is_caught() {
             "uint16_t size; uint16_t version;",
         ),
         ("vendor/nvtx.h", "    void (*SetInjectionNvtxVersion)(uint32_t version);\n", ""),
-        ("src/sys/nvtx.rs", "(id => u64)", "(id => u32)"),
+        ("src/profiler/nvtx/calls.rs", "(id => u64)", "(id => u32)"),
     ] {
         let text = read(file).replace(right, wrong);
         let checks =

@@ -138,7 +138,7 @@ impl Drop for Guard {
         // Its slot lives until the test has returned.
         unsafe {
             match self.number {
-                Some(number) => scopes::end_named(open, number),
+                Some(number) => open.as_ref().leave_named.get()(open, number),
                 None => open.as_ref().leave.get()(open),
             }
         }
