@@ -1,7 +1,7 @@
 //! This copy of the crate as a user of the engine.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
 
 use once_cell::race::OnceRef;
 
@@ -19,6 +19,7 @@ static CLIENT: Client = Client {
 
 /// The engine's table, once this copy has joined it.
 static TABLE: OnceRef<'static, Table> = OnceRef::new();
+static IN_EXECUTABLE: AtomicBool = AtomicBool::new(false);
 static ON_SESSION: OnceLock<fn()> = OnceLock::new();
 
 /// `None` while nothing records. One load.
@@ -36,27 +37,51 @@ extern "C-unwind" fn enter_first(site: &Site) -> Option<Open> {
     (table()?.enter_first)(site)
 }
 
-/// Threads that race all elect the same engine, so none need wait. Joining this copy's own does not
-/// allocate.
+/// A copy joins as it is loaded, before the program's constructors. The loader then lets no other
+/// come or go, and a scope never needs the loader's locks, which could hang it.
+#[used]
+#[cfg_attr(
+    any(target_os = "linux", target_os = "freebsd"),
+    unsafe(link_section = ".init_array.00100")
+)]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCT"))]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        table();
+    }
+    on_load
+};
+
+/// A call that comes even before that, as from an allocator, also leads here.
 #[cold]
 #[inline(never)]
 fn join() -> &'static Table {
-    let table = election::elect();
+    let table = election::find_engine().unwrap_or_else(engine::elect);
+    IN_EXECUTABLE.store(election::is_in_executable(), SeqCst);
+    let own = engine::is_own(table);
+    if !own {
+        // Joining another copy allocates, and the allocator may have a scope in it.
+        TABLE.get_or_init(|| table);
+    }
     // The engine must not keep the address of a client that is being unloaded.
-    if engine::is_own(table) || sys::at_unload(leave) {
+    if IN_EXECUTABLE.load(SeqCst) || sys::at_unload(leave) || own {
         // SAFETY: the client leaves before it is unloaded, unless the engine goes with it.
-        unsafe { (table.join)(&CLIENT, engine::is_own(table)) };
+        unsafe { (table.join)(&CLIENT, own) };
     }
     TABLE.get_or_init(|| table)
 }
 
 fn leave() {
-    TABLE.get().inspect(|table| (table.leave)(&CLIENT));
+    match TABLE.get() {
+        Some(table) if engine::is_own(table) => table.elected.store(false, SeqCst),
+        Some(table) => (table.leave)(&CLIENT),
+        None => {}
+    }
 }
 
 /// This copy's id, and whether it is part of the executable.
 pub(super) fn identity() -> (u64, bool) {
-    (CLIENT.id.load(SeqCst), election::is_in_executable())
+    (CLIENT.id.load(SeqCst), IN_EXECUTABLE.load(SeqCst))
 }
 
 /// On Windows, two ways out of the process belong to a module, so the engine cannot hook them for us.

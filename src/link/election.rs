@@ -1,10 +1,9 @@
 //! Where copies of the crate cannot find each other, each runs its own engine.
 
-use super::engine::TABLE;
 use super::table::Table;
 
-pub(super) fn elect() -> &'static Table {
-    &TABLE
+pub(super) fn find_engine() -> Option<&'static Table> {
+    None
 }
 
 /// It makes no difference to a copy that is alone.

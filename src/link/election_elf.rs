@@ -1,10 +1,9 @@
 //! Finds the engine among the ELF objects of the process.
 //!
 //! Each copy has a note that leads to its table. `dlsym` would miss the executable and libraries
-//! loaded with `RTLD_LOCAL`, but the loader shows the notes of all. It lists objects in the order in
-//! which they were loaded, so every copy finds the same one first, as long as that stays loaded.
+//! loaded with `RTLD_LOCAL`, but the loader shows the notes of all.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 use libc::dl_phdr_info;
 
@@ -37,38 +36,16 @@ fn publish_table() {
     }
 }
 
-/// The first copy's table. Unless that is this copy, it is then never unloaded. Does not allocate.
-pub(super) fn elect() -> &'static Table {
+/// The table of the executable's copy, or else of the one that has been elected. Does not allocate.
+pub(super) fn find_engine() -> Option<&'static Table> {
     publish_table();
-    // Another thread may unload the first copy before we hold it. The next one is then the first.
-    for _ in 0..100 {
-        let mut path = [0_u8; libc::PATH_MAX as usize];
-        let Some((table, in_executable)) = first_table(&mut path) else { break };
-        let path = CStr::from_bytes_until_nul(&path).unwrap_or_default();
-        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
-        // SAFETY: the path ends in NUL, and nothing new is loaded. The handle is never closed.
-        let hold = || !unsafe { libc::dlopen(path.as_ptr(), flags) }.is_null();
-        if std::ptr::eq(table, &TABLE) {
-            break;
-        } else if in_executable || hold() && first_table(&mut []).is_some_and(|it| it.0 == table) {
-            // SAFETY: it is a table of our version, in an object that now stays loaded.
-            return unsafe { &*table };
-        }
-    }
-    &TABLE
-}
-
-/// The first copy's table, and whether it is in the executable. Its object's path is put in `path`.
-fn first_table(path: &mut [u8]) -> Option<(*const Table, bool)> {
-    let (mut found, mut is_first) = (None, true);
+    let (mut found, mut in_executable) = (None, true);
     each_object(&mut |object| {
-        found = table_in(object).map(|table| (table, is_first));
-        is_first = false;
-        if found.is_some() && !object.dlpi_name.is_null() {
-            // SAFETY: the loader's name ends in NUL, and lives during this call.
-            let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_bytes_with_nul();
-            path.iter_mut().zip(name).for_each(|(place, byte)| *place = *byte);
-        }
+        // SAFETY: it is a table of our version. Nothing is unloaded while this copy is being loaded,
+        // and the engine's object stays for good once we have joined it.
+        let table = table_in(object).map(|table| unsafe { &*table });
+        found = table.filter(|table| in_executable || table.is_elected());
+        in_executable = false;
         found.is_some()
     });
     found

@@ -1,8 +1,6 @@
 //! Finds the engine among the modules of the process.
 //!
-//! Each copy has a section that holds the address of its table. The system lists modules in the
-//! order in which they were loaded, so every copy finds the same one first, as long as that stays
-//! loaded.
+//! Each copy has a section that holds the address of its table.
 
 use std::ptr::null_mut;
 
@@ -13,7 +11,7 @@ use windows_sys::Win32::System::LibraryLoader::{
 use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::engine::{TABLE, is_own};
+use super::engine::TABLE;
 use super::table::{Table, VERSION};
 pub(super) use crate::sys::is_in_executable;
 
@@ -22,11 +20,11 @@ const SECTION: &[u8; 8] = b".pgtable";
 #[unsafe(link_section = ".pgtable")]
 static PUBLISHED: &Table = &TABLE;
 
-/// The first copy's table. Unless that is this copy, it is then never unloaded. Does not allocate.
+/// The table of the executable's copy, or else of the one that has been elected. Does not allocate.
 #[inline(never)]
-pub(super) fn elect() -> &'static Table {
+pub(super) fn find_engine() -> Option<&'static Table> {
     // SAFETY: it is a static. The read makes the linker keep it.
-    let own = unsafe { (&raw const PUBLISHED).read_volatile() };
+    unsafe { (&raw const PUBLISHED).read_volatile() };
     let (mut modules, mut bytes) = ([null_mut(); 2048], 0);
     let room = size_of_val(&modules) as u32;
     // The call fails if another thread changes the list meanwhile.
@@ -35,22 +33,22 @@ pub(super) fn elect() -> &'static Table {
         K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), room, &mut bytes) != 0
     };
     let count = if (0..100).any(list) { bytes as usize / size_of::<HMODULE>() } else { 0 };
-    modules.into_iter().take(count).find_map(held_table_in).unwrap_or(own)
+    // The executable comes first.
+    let mut modules = modules.into_iter().take(count).enumerate();
+    modules.find_map(|(place, module)| engine_in(module, place == 0))
 }
 
-fn held_table_in(address: HMODULE) -> Option<&'static Table> {
+fn engine_in(address: HMODULE, is_executable: bool) -> Option<&'static Table> {
     let mut module = null_mut();
-    // SAFETY: the address is only looked up. The module stays loaded while we hold it, and we go on
-    // holding it if another copy's table is in it.
+    // SAFETY: the address is only looked up. The module stays loaded while we hold it. Nothing is
+    // unloaded while this copy is being loaded, and the engine's stays for good once we have joined it.
     unsafe {
         let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
         if GetModuleHandleExW(flags, address.cast(), &mut module) == 0 {
             return None;
         }
-        let table = table_in(module);
-        if table.is_none_or(is_own) {
-            FreeLibrary(module);
-        }
+        let table = table_in(module).filter(|table| is_executable || table.is_elected());
+        FreeLibrary(module);
         table
     }
 }

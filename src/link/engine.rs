@@ -1,6 +1,7 @@
 //! This copy of the crate as the engine: its table, and the functions in it.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::table::{Table, VERSION};
 use super::wire::{self, Failure, Options, PathUnit, Reply, ReportLine};
@@ -11,10 +12,12 @@ use crate::profiler::backend::{Code, Source};
 use crate::record::events::{self, OpenRange};
 use crate::record::scopes;
 use crate::session::{clients, code, cuda, exit, first_use, guards, holders};
+use crate::sys;
 
 pub(super) static TABLE: Table = Table {
     version: VERSION,
     size: size_of::<Table>() as u32,
+    elected: AtomicBool::new(false),
     join,
     leave,
     enter_first: first_use::enter_first,
@@ -46,7 +49,18 @@ pub(super) fn is_own(table: &Table) -> bool {
     std::ptr::eq(table, &TABLE)
 }
 
+/// Makes this copy the engine.
+#[inline(never)] // as above
+pub(super) fn elect() -> &'static Table {
+    TABLE.elected.store(true, SeqCst);
+    &TABLE
+}
+
 unsafe extern "C" fn join(client: &Client, own: bool) {
+    // The executable's copy needs neither electing nor holding.
+    if !own && TABLE.is_elected() {
+        sys::stay_loaded();
+    }
     // SAFETY: as the table asks of the caller.
     unsafe { clients::join(client, own) }
 }

@@ -1,6 +1,6 @@
 //! From the public guards to the engine, which may be in another copy of this crate.
 //!
-//! A process has one engine: that of the first object to be loaded, of those that hold the crate.
+//! A process has one engine: the executable's, or else that of the first library to be loaded.
 //! Every copy, that one included, reaches it through its table of functions. With the feature `off`
 //! there is no table, and so every call does nothing.
 

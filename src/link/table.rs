@@ -8,6 +8,7 @@
 //! see each other, and run an engine each.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::wire::{Failure, Options, Reply, ReportLine};
 use crate::base::abi::{Client, Enter, NamedScope, RangeState, Site, Slice, Text};
@@ -20,8 +21,11 @@ pub(super) const VERSION: u32 = 1;
 pub(super) struct Table {
     pub(super) version: u32,
     pub(super) size: u32,
+    /// Whether this copy runs the engine, and is not being unloaded.
+    pub(super) elected: AtomicBool,
 
-    /// The client must leave before it is unloaded, unless it is the engine's own copy.
+    /// The client must leave before it is unloaded, unless it is the engine's `own` copy. Any other
+    /// makes the engine stay loaded.
     pub(super) join: unsafe extern "C" fn(client: &Client, own: bool),
     pub(super) leave: extern "C" fn(&Client),
 
@@ -59,6 +63,13 @@ pub(super) struct Table {
     pub(super) unregister: extern "C" fn(u64),
 }
 
+impl Table {
+    #[allow(dead_code)] // where copies cannot find each other
+    pub(super) fn is_elected(&self) -> bool {
+        self.elected.load(SeqCst)
+    }
+}
+
 #[cfg(all(test, target_pointer_width = "64"))]
 mod tests {
     use super::*;
@@ -66,7 +77,7 @@ mod tests {
     /// Copies of earlier releases rely on these. A size may only grow, and only where it is stated.
     #[test]
     fn the_layout_is_that_of_version_1() {
-        assert_eq!((VERSION, size_of::<Table>(), std::mem::offset_of!(Table, start)), (1, 200, 88));
+        assert_eq!((VERSION, size_of::<Table>(), std::mem::offset_of!(Table, start)), (1, 208, 96));
         let stated = [size_of::<Client>(), size_of::<Options>()];
         assert_eq!(stated, [32, 112]);
         let fixed = [size_of::<Site>(), size_of::<NamedScope>(), size_of::<RangeState>()];

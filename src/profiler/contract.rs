@@ -88,7 +88,6 @@ pub(crate) struct Listing {
     pub(crate) name: &'static str,
     /// Its bit, or 0 if it takes no events.
     pub(crate) sink: Sinks,
-    #[cfg_attr(not(windows), allow(dead_code))]
     pub(crate) variables: &'static [&'static str],
     pub(crate) check: fn(&Settings) -> Result<(), Error>,
     pub(crate) attach: fn(&Settings) -> Attached,

@@ -1,6 +1,7 @@
 //! The copies of the crate that use this engine. Each has a word that its call sites load, and we
 //! keep them all current. Nothing here takes a lock, since the finish must not.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -83,6 +84,14 @@ pub(crate) fn leave(client: &Client) {
             }
         }
     }
+}
+
+/// False once the client with this id has left.
+pub(super) fn is_joined(id: u64) -> bool {
+    let found = Cell::new(false);
+    entries()
+        .for_each(|it| it.visit(|client| found.set(found.get() || client.id.load(SeqCst) == id)));
+    found.get()
 }
 
 /// Makes this what every call site calls. Async-signal-safe.

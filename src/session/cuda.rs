@@ -22,6 +22,7 @@ fn context_of(handle: *mut c_void) -> Option<Context> {
 /// handle, which must outlive the capture, or for null the calling thread's.
 pub(crate) fn hold(handle: *mut c_void) -> Result<u64, Error> {
     let Some(process) = first_use::process() else { return Ok(0) };
+    start::prepare();
     let (mut control, context) = (process.lock(), context_of(handle));
     if GATE.era().is_some() && control.settings.allows(NAME) {
         let cuda = backend().ok_or(Error::Forked)?;

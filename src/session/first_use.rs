@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use super::process::{self, CURRENT, FORKED, Process};
 use super::routing::route_to;
@@ -22,15 +23,45 @@ const YES: u8 = 1;
 const BEING_RESET: u8 = 2;
 
 /// This process's state, once it has looked for profilers. `None` only for a call from within that
-/// search, or from a thread that has ended before anyone made it.
+/// search, from a thread that has ended before anyone made it, or from one that is in its way.
 pub(crate) fn process() -> Option<&'static Process> {
     Process::existing().filter(|process| process.attached.is_completed()).or_else(|| {
         threads::without_recording(|| {
             let process = Process::existing().unwrap_or_else(create);
+            // Loading a profiler needs the loader's lock. If a constructor has that now, let it go first.
+            let mut variables = profiler::ALL.iter().flat_map(|profiler| profiler.variables);
+            if variables.any(|name| sys::variable(name).is_some()) {
+                sys::prepare_exit_hook();
+            }
+            if process.attaching.swap(true, SeqCst) {
+                return await_search(process).then_some(process);
+            }
             process.attached.call_once_force(|_| attach(process));
-            process
-        })
+            Some(process)
+        })?
     })
+}
+
+/// Waits while another thread looks for profilers. False if that one may be waiting for us.
+fn await_search(process: &Process) -> bool {
+    static GAVE_UP: AtomicBool = AtomicBool::new(false);
+    let began = Instant::now();
+    while !process.attached.is_completed() {
+        if GAVE_UP.load(SeqCst) || began.elapsed() > Duration::from_secs(1) {
+            if sys::holds_loader_lock() {
+                if !GAVE_UP.swap(true, SeqCst) {
+                    log::warn(format_args!(
+                        "a library's constructor calls profguard while another thread is loading a \
+                         profiler, so its calls are ignored. Start the session before loading it."
+                    ));
+                }
+                return false;
+            }
+            process.attached.wait_force();
+        }
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    true
 }
 
 /// What call sites call until we have looked for profilers.

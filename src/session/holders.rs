@@ -20,8 +20,11 @@ use crate::record::recording::Recording;
 pub(crate) fn start(client: u64, in_executable: bool, settings: Settings) -> Result<u64, Error> {
     let settings = first_use::with_environment(settings)?;
     let process = first_use::process().ok_or(Error::AlreadyStarted)?;
+    if settings.enabled && (settings.journal.is_some() || !process.lanes.is_empty()) {
+        start::prepare();
+    }
     let mut control = lock_to_join(process, client)?;
-    let overrides = in_executable && !control.settled;
+    let overrides = in_executable && control.settled_by.is_none();
     let mut to_end = None;
     match Run::latest_owned().filter(|_| !control.holders.is_empty()) {
         None => start::begin(process, &mut control, settings)?,
@@ -35,7 +38,10 @@ pub(crate) fn start(client: u64, in_executable: bool, settings: Settings) -> Res
         Some(run) if settings.enabled => start::change(&run, &mut control, settings)?,
         Some(run) => to_end = Some(run),
     }
-    control.settled |= in_executable;
+    if overrides {
+        control.settled_by = Some(client);
+        Run::latest().inspect(|run| run.panicked.store(false, SeqCst));
+    }
     control.holders.push(client);
     drop(control);
     to_end.inspect(|run| run.end(Ending::Detached));
@@ -72,16 +78,21 @@ pub(crate) fn release(number: u64, client: u64, panicked: bool, report: bool) ->
     let mut control = process.lock();
     // The executable may have begun another run since we looked.
     let run = Run::latest_owned().unwrap_or(run);
+    // A library that was unloaded with its `Session` can never drop it.
+    control.holders.retain(|holder| *holder == client || clients::is_joined(*holder));
+    if control.settled_by.take_if(|executable| *executable == client).is_some() {
+        run.panicked.store(panicked, SeqCst);
+    }
     if control.holders == [client] {
         control.closing = true;
         drop(control);
         run.end(if panicked { Ending::Panicked } else { Ending::Finished });
-        run.panicked.store(panicked, SeqCst);
+        run.panicked.fetch_or(panicked, SeqCst);
         control = process.lock();
         if run.armed.load(SeqCst) {
             start::take_down(&run);
         }
-        (control.closing, control.settled) = (false, false);
+        control.closing = false;
     } else if report {
         process.flush();
     }

@@ -22,6 +22,8 @@ pub(crate) struct Process {
     /// Tells a guard of this process from one that it inherited. Never 0.
     pub(super) number: u64,
     pub(super) lanes: Lanes,
+    /// Whether a thread has begun to look for profilers, and whether it is done.
+    pub(super) attaching: AtomicBool,
     pub(super) attached: Once,
     control: Mutex<Control>,
 }
@@ -37,8 +39,8 @@ pub(super) struct Control {
     pub(super) settings: Settings,
     /// The clients in which a `Session` value exists, finished or not.
     pub(super) holders: Vec<u64>,
-    /// Whether the session's settings are the executable's, which nobody overrides.
-    pub(super) settled: bool,
+    /// The holder that is part of the executable. Nobody overrides its settings.
+    pub(super) settled_by: Option<u64>,
     /// Whether the last holder is finishing the session, so that nobody may join it.
     pub(super) closing: bool,
 }
@@ -55,6 +57,7 @@ impl Process {
         Self {
             number: COUNT.fetch_add(1, SeqCst),
             lanes: Lanes::default(),
+            attaching: AtomicBool::new(false),
             attached: Once::new(),
             control: Mutex::new(control),
         }

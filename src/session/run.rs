@@ -33,6 +33,7 @@ pub(super) struct Run {
     /// Whether it has a keeper and hooks.
     pub(super) armed: AtomicBool,
     pub(super) keeper: Mutex<Option<sys::Thread>>,
+    /// Whether a panic dropped the executable's `Session`, or the last one.
     pub(super) panicked: AtomicBool,
 }
 
@@ -137,7 +138,7 @@ impl Run {
         let exiting = matches!(ending, Ending::Exited(_));
         let ask = || {
             if self.life.end() {
-                self.record(ending);
+                self.record(if self.panicked.load(SeqCst) { Ending::Panicked } else { ending });
             }
             self.wake();
         };

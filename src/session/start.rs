@@ -1,5 +1,5 @@
 //! Setting a run up and taking it down: its journal, its threads and its hooks. Every function here
-//! needs the control lock.
+//! but the first needs the control lock.
 #![forbid(unsafe_code)]
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -20,6 +20,14 @@ use crate::journal::Ending;
 use crate::record::recording::Recording;
 use crate::record::threads::{self, GATE};
 use crate::sys;
+
+/// Does all that a run needs the loader for, so that this is not done under the control lock. A
+/// library's constructor may be waiting for that lock, and it holds the loader's.
+pub(super) fn prepare() {
+    sys::stay_loaded();
+    sys::prepare_exit_hook();
+    hooks::prepare();
+}
 
 /// Begins a new run.
 pub(super) fn begin(
@@ -110,7 +118,6 @@ fn follow_settings(run: &Arc<Run>, control: &mut Control) -> Result<(), Error> {
 }
 
 fn install_hooks() {
-    sys::stay_loaded();
     answer_hooks();
     hooks::install();
 }

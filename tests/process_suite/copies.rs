@@ -5,7 +5,7 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use profguard::journal::{Fate, Journal};
+use profguard::journal::{Ending, Fate, Journal};
 use testkit::*;
 
 /// A host with the libraries `a`, `b` and `c` in its working folder; see
@@ -141,6 +141,62 @@ fn the_executables_journal_takes_the_place_of_a_librarys() {
         assert_eq!((&*work("first"), work("own")), (kept, vec![2]));
         assert_eq!(["task_begin", "task_end", "detach"].map(|it| collection.count(it)), [4, 4, 1]);
     }
+}
+
+#[test]
+fn the_executables_second_session_has_its_own_settings_while_a_library_holds_on() {
+    let steps = "journal:one start load:a a/start work:1 quit journal:two start a/work:2";
+    let mut host = Host::new(WITH_COPY, steps);
+    host.command.env_remove("PROFGUARD_JOURNAL");
+    host.says();
+    assert_eq!(["one", "two"].map(|it| count(&host.journals_in(it)[0], "work")), [1, 2]);
+}
+
+#[test]
+fn a_panic_in_main_is_the_ending_though_a_library_holds_the_session() {
+    let mut host = Host::new(WITH_COPY, "start load:a a/start panic");
+    assert_eq!(host.command.run().status.code(), Some(101));
+    assert_eq!(host.journal().fate, Fate::Ended(Ending::Panicked));
+}
+
+#[test]
+fn a_library_that_is_unloaded_with_its_session_holds_it_no_longer() {
+    let mut host = Host::new(WITH_COPY, "load:a a/start unload:a start work:1 quit work:2");
+    assert_eq!((&*host.says(), count(&host.journal(), "work")), ("a is gone\n", 1));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_constructor_may_use_the_engine_while_another_thread_starts_it() {
+    in_parallel(2, &["", "work:1"], |first| {
+        for step in ["work:1", "start", "pause:p,drop:p"] {
+            let steps = format!("on-load:sleep:500,{step} {first} aside:a start work:1");
+            let mut host = Host::new(WITH_COPY, &steps);
+            let collection = Collection::of(&mut host.command);
+            host.says();
+            assert_eq!(collection.tasks("work"), steps.matches("work").count(), "{steps}");
+        }
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_constructor_that_is_in_the_way_of_a_profilers_loading_is_ignored_with_a_message() {
+    let mut host = Host::new(WITH_COPY, "on-load:sleep:1000,work:5 aside:a start work:1");
+    let said = host.command.env("PROFGUARD_BACKENDS", "uprof").run().success().stderr;
+    assert_eq!(said.matches("constructor calls profguard").count(), 1, "{said}");
+    assert_eq!(count(&host.journal(), "work"), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_librarys_first_scope_needs_no_lock_of_the_loaders() {
+    let source = root().join("tests/stand_ins/host_loader_lock.c");
+    let holder = shared_library(&source, "libholder.so", &[]);
+    let mut host = Host::new(WITHOUT_COPY, "load:a load:b load:holder");
+    host.add_library("holder", &holder);
+    host.command.env_remove("PROFGUARD_JOURNAL");
+    assert_eq!(host.says(), "the scope has ended\n");
 }
 
 #[test]

@@ -7,7 +7,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null, null_mut};
-use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 
 use libc::sigaction;
 
@@ -19,11 +19,17 @@ type Sigaction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -
 static OWN: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// Call it before the first handler is installed. The rest is async-signal-safe.
-pub(super) fn find_own_sigaction() {
+/// Once a call has returned, no other needs the loader.
+pub(crate) fn find_own_sigaction() {
+    static SEARCHED: AtomicBool = AtomicBool::new(false);
+    if SEARCHED.load(SeqCst) {
+        return;
+    }
     let own = Library::loaded(sys::C_LIBRARY).and_then(|library| library.symbol(c"sigaction"));
     if let Some(own) = own.filter(|own| Some(*own) != sys::global(c"sigaction")) {
         OWN.store(own.as_ptr(), SeqCst);
     }
+    SEARCHED.store(true, SeqCst);
 }
 
 pub(super) fn is_interposed() -> bool {

@@ -32,3 +32,6 @@ pub(crate) fn uninstall(_journal_may_fault: bool) {
 
 /// An event has a thread of its own here, and nothing shows that one is on its way.
 pub(crate) fn await_handlers(_deadline: std::time::Instant) {}
+
+/// There is nothing to look up ahead of `install`.
+pub(crate) fn prepare() {}

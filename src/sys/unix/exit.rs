@@ -30,16 +30,28 @@ pub(crate) fn repeat_exit_hook() {
     extern "C" fn with_status(status: c_int, _: *mut c_void) {
         HOOK.get().inspect(|hook| hook(Some(status)));
     }
-    type OnExit = unsafe extern "C" fn(extern "C" fn(c_int, *mut c_void), *mut c_void) -> c_int;
-    // SAFETY: that is the type of glibc's `on_exit`, and `stay_loaded` keeps the functions mapped.
+    // SAFETY: `stay_loaded` keeps the functions mapped.
     unsafe {
-        match super::library::global(c"on_exit") {
-            Some(on_exit) => {
-                crate::sys::address::typed::<OnExit>(on_exit)(with_status, std::ptr::null_mut())
-            }
+        match on_exit() {
+            Some(on_exit) => on_exit(with_status, std::ptr::null_mut()),
             None => libc::atexit(without_status),
         };
     }
+}
+
+type OnExit = unsafe extern "C" fn(extern "C" fn(c_int, *mut c_void), *mut c_void) -> c_int;
+
+/// glibc's function of this name, whose hooks are told the status.
+fn on_exit() -> Option<OnExit> {
+    static FOUND: OnceBox<Option<OnExit>> = OnceBox::new();
+    // SAFETY: that is the function's type.
+    let typed = |address| unsafe { crate::sys::address::typed(address) };
+    *FOUND.get_or_init(|| Box::new(super::library::global(c"on_exit").map(typed)))
+}
+
+/// After this, adding an exit hook does not need the loader.
+pub(crate) fn prepare_exit_hook() {
+    on_exit();
 }
 
 /// No profiler has such a hook, so ours need not be repeated to stay ahead of any.

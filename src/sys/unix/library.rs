@@ -5,6 +5,7 @@ use std::ffi::{CStr, OsStr, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use libloading::os::unix;
 
@@ -53,7 +54,16 @@ pub(crate) fn global(name: &CStr) -> Option<Address> {
 }
 
 /// Keeps our code mapped if it is part of a plug-in, since our threads and hooks outlive `dlclose`.
+/// Once a call has returned, no other needs the loader.
 pub(crate) fn stay_loaded() {
+    static HELD: AtomicBool = AtomicBool::new(false);
+    if !HELD.load(SeqCst) {
+        hold_own_object();
+        HELD.store(true, SeqCst);
+    }
+}
+
+fn hold_own_object() {
     // SAFETY: `dladdr` fills `info` when it succeeds, with a name that lives as long as our code.
     let name = unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();

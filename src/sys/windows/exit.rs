@@ -138,3 +138,6 @@ pub(crate) fn at_aborting_panic(hook: fn()) {
         });
     }
 }
+
+/// There is nothing to look up ahead of `at_exit`.
+pub(crate) fn prepare_exit_hook() {}

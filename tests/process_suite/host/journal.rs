@@ -1,5 +1,6 @@
 //! Whatever happens to the journal's file costs the journal, and never the program.
 
+#[cfg(target_arch = "x86_64")]
 use profguard::journal::{Ending, Fate};
 
 use super::*;

@@ -1,5 +1,6 @@
 //! Threads and memory: what a session takes, it gives back.
 
+#[cfg(target_arch = "x86_64")]
 use profguard::journal::{Ending, Fate};
 
 use super::*;

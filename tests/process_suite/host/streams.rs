@@ -77,7 +77,10 @@ fn a_message_that_cannot_be_written_raises_no_signal() {
     let mut full = Host::behind("ulimit -f 0 && exec 2>messages", "closed-stderr");
     let _log = StandIns::itt(&mut full.command);
     full.command.env("STAND_IN_LOG", "/dev/null").env("PROFGUARD_JOURNAL", "off");
-    assert_eq!(full.command.env("PROFGUARD_LOG", "1").run().success().stdout, "alive\n");
+    // qemu shows `/proc/self/stat` by writing a file of its own, and dies of this limit.
+    if is_native() {
+        assert_eq!(full.command.env("PROFGUARD_LOG", "1").run().success().stdout, "alive\n");
+    }
 
     // A socket that is shut for writing still polls as writable.
     let mut shut = Host::new("closed-stderr");

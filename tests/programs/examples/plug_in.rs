@@ -14,10 +14,13 @@ extern "C" fn start_session() {
 static ON_LOAD: extern "C" fn() = on_load;
 
 /// With `PLUG_IN_STARTS_ON_LOAD`, the session starts while the loader holds its lock.
+/// `PLUG_IN_ON_LOAD` has steps to take then.
 extern "C" fn on_load() {
     if std::env::var_os("PLUG_IN_STARTS_ON_LOAD").is_some() {
         start_session();
     }
+    let steps = std::env::var("PLUG_IN_ON_LOAD").unwrap_or_default();
+    steps.split_terminator(',').for_each(test_programs::steps::take);
 }
 
 /// # Safety

@@ -3,7 +3,9 @@
 //! `load:NAME` loads a private copy of the plug-in from the working folder, `unload:NAME` unloads it
 //! and prints whether it is gone, and `NAME/STEP` has it take a step. `churn:NAME,STEP,...` loads,
 //! uses and unloads it 200 times, while the executable repeats those steps. `together:NAME,...` has
-//! each record 100 scopes, on threads that start at the same moment.
+//! each record 100 scopes, on threads that start at the same moment. `on-load:STEP,...` has the
+//! libraries that follow take those steps in a constructor. `aside:NAME` loads one on another thread,
+//! and goes on once its constructor has had time to begin.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -64,10 +66,16 @@ fn churn(words: &str, own_step: fn(&str)) {
 }
 
 pub fn obey(own_step: fn(&str)) {
-    let mut libraries = HashMap::new();
+    let (mut libraries, mut loading) = (HashMap::new(), Vec::new());
     for word in std::env::args().skip(1) {
         if let Some(name) = word.strip_prefix("load:") {
             libraries.insert(name.to_owned(), load(name));
+        } else if let Some(steps) = word.strip_prefix("on-load:") {
+            // SAFETY: the tests give this step while no other thread reads the environment.
+            unsafe { std::env::set_var("PLUG_IN_ON_LOAD", steps) };
+        } else if let Some(name) = word.strip_prefix("aside:").map(str::to_owned) {
+            loading.push(std::thread::spawn(move || std::mem::forget(load(&name))));
+            std::thread::sleep(std::time::Duration::from_millis(200));
         } else if let Some(name) = word.strip_prefix("unload:") {
             libraries.remove(name).unwrap().close().unwrap();
             println!("{name} {}", if is_loaded(name) { "stays" } else { "is gone" });
@@ -91,5 +99,6 @@ pub fn obey(own_step: fn(&str)) {
             own_step(&word);
         }
     }
+    loading.into_iter().for_each(|thread| thread.join().unwrap());
     std::mem::forget(libraries);
 }

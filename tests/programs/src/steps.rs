@@ -24,6 +24,7 @@ thread_local! {
 pub fn take(step: &str) {
     match step.split_once(':').unwrap_or((step, "")) {
         ("work", count) => crate::work(count.parse().unwrap()),
+        ("sleep", time) => std::thread::sleep(Duration::from_millis(time.parse().unwrap())),
         ("end", ending) => crate::end(ending),
         (verb, word) => STATE.with(|it| it.borrow_mut().get_or_insert_default().take(verb, word)),
     }
@@ -44,6 +45,10 @@ impl State {
                 Err(error) => println!("error: {error}"),
             },
             "finish" => println!("{}", self.session.take().unwrap().finish()),
+            "panic" => {
+                let _session = self.session.take();
+                panic!("as told");
+            }
             "quit" => self.session = None,
             "open" => hold(Box::new(Scope::named(word))),
             "enter" => hold(Box::new(profguard::__site!("site").enter())),
