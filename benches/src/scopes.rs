@@ -1,10 +1,12 @@
 //! The cost of one scope, in instructions and in time. Each run is a process of its own.
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use testkit::{Launch, TempDir, host_command, ittapi_source, root, scratch, shared_library};
 
-use crate::cases::{Case, EMPTY, Load, OURS, SCOPE, Sink};
+use crate::cases::{Case, EMPTY, IN_LIBRARY, Load, OURS, SCOPE, Sink};
 use crate::statistics::median;
 
 /// The empty loop, our cases and the peers'. A child process is told its case by the index here.
@@ -16,10 +18,29 @@ pub fn all_cases() -> impl Iterator<Item = &'static Case> {
 fn run(wrapper: &[&str], index: usize, case: &Case, load: Load) -> (f64, TempDir) {
     let folder = scratch();
     let mut command = host_command("env");
-    command.args(wrapper).arg(std::env::current_exe().unwrap()).current_dir(folder.path());
-    command.args(["case", &index.to_string(), &load.scopes.to_string(), &load.threads.to_string()]);
+    command.args(wrapper).current_dir(folder.path());
+    let (scopes, threads) = (load.scopes.to_string(), load.threads.to_string());
+    if case.client == IN_LIBRARY {
+        command.args(library_and_its_host()).arg(scopes);
+    } else {
+        command.arg(std::env::current_exe().unwrap());
+        command.args(["case", &index.to_string(), &scopes, &threads]);
+    }
     attach(&mut command, case.sink);
     (command.run().success().stdout.trim().parse().unwrap(), folder)
+}
+
+/// The words that run `benches/library` in a host that is written in C.
+fn library_and_its_host() -> &'static [PathBuf; 2] {
+    static BUILT: OnceLock<[PathBuf; 2]> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let manifest = "--manifest-path=benches/library/Cargo.toml";
+        let library = testkit::cargo(&["build", "--release", "--locked", manifest]);
+        let (host, mut compiler) = (library.with_file_name("library-host"), testkit::c_compiler());
+        compiler.arg(root().join("benches/library/host.c")).arg("-o").arg(&host);
+        testkit::build_with(compiler.args(["-Wall", "-Wextra", "-Werror", "-ldl"]));
+        [host, library]
+    })
 }
 
 fn attach(command: &mut Command, sink: Sink) {
