@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::process::Process;
+use super::waiting;
 use crate::base::per_process::PerProcess;
 use crate::control::lane::Lane;
 use crate::profiler::backend::{Backend, Code, Source};
@@ -30,13 +31,13 @@ type Registry = BTreeMap<u64, Entry>;
 
 static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
 
-fn registry() -> MutexGuard<'static, Registry> {
-    REGISTRY.get_or_default().lock().unwrap_or_else(PoisonError::into_inner)
+fn registry() -> Option<MutexGuard<'static, Registry>> {
+    waiting::lock(REGISTRY.get_or_default())
 }
 
 /// Runs in the child of a fork. It inherits the registry, unless a thread that it lacks held the lock.
 pub(super) fn after_fork() {
-    if REGISTRY.get().is_some_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock))) {
+    if REGISTRY.get().is_some_and(|it| waiting::try_lock(it).is_none()) {
         REGISTRY.forget();
     }
 }
@@ -45,7 +46,7 @@ pub(super) fn after_fork() {
 pub(crate) fn register(process: Option<&Process>, code: Code) -> u64 {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let number = COUNT.fetch_add(1, SeqCst);
-    let mut registry = registry();
+    let Some(mut registry) = registry() else { return number };
     let entry = Entry { code, told_in: 0, told: Vec::new(), in_journal: None };
     let entry = registry.entry(number).or_insert(entry);
     process.inspect(|process| entry.announce(process));
@@ -53,7 +54,7 @@ pub(crate) fn register(process: Option<&Process>, code: Code) -> u64 {
 }
 
 pub(crate) fn unregister(number: u64) {
-    let mut registry = registry();
+    let Some(mut registry) = registry() else { return };
     let Some((entry, process)) = registry.remove(&number).zip(Process::existing()) else { return };
     if let Some(recording) = recording().filter(|it| entry.in_journal == Some(it.number)) {
         entry.note_in(&recording, false);
@@ -67,8 +68,10 @@ pub(crate) fn unregister(number: u64) {
 
 /// Tells each profiler and the journal of the code that is news to it.
 pub(super) fn announce_all(process: &Process) {
-    if REGISTRY.get().is_some() {
-        registry().values_mut().for_each(|entry| entry.announce(process));
+    if REGISTRY.get().is_some()
+        && let Some(mut registry) = registry()
+    {
+        registry.values_mut().for_each(|entry| entry.announce(process));
     }
 }
 

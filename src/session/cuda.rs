@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::c_void;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::process::{self, Process};
 use super::run::Run;
@@ -23,7 +23,7 @@ fn context_of(handle: *mut c_void) -> Option<Context> {
 pub(crate) fn hold(handle: *mut c_void) -> Result<u64, Error> {
     let Some(process) = first_use::process() else { return Ok(0) };
     start::prepare();
-    let (mut control, context) = (process.lock(), context_of(handle));
+    let (Some(mut control), context) = (process.lock(), context_of(handle)) else { return Ok(0) };
     if GATE.era().is_some() && control.settings.allows(NAME) {
         let cuda = backend().ok_or(Error::Forked)?;
         if !process.lanes.named(NAME).is_some_and(Lane::is_stuck) {
@@ -55,7 +55,7 @@ pub(crate) fn release(number: u64, handle: *mut c_void) {
         && cuda.unclaim(context)
         && !lane.is_stuck()
     {
-        let timeout = process.lock().settings.flush_timeout;
+        let timeout = process.lock().map_or(Duration::ZERO, |it| it.settings.flush_timeout);
         lane.report(cuda.retire(context, Instant::now() + timeout));
     }
 }

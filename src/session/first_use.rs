@@ -3,12 +3,11 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
 use super::process::{self, CURRENT, FORKED, Process};
 use super::routing::route_to;
 use super::run::Run;
-use super::{clients, code, exit};
+use super::{clients, code, exit, waiting};
 use crate::base::abi::{Open, Site};
 use crate::base::error::Error;
 use crate::base::log;
@@ -23,7 +22,7 @@ const YES: u8 = 1;
 const BEING_RESET: u8 = 2;
 
 /// This process's state, once it has looked for profilers. `None` only for a call from within that
-/// search, from a thread that has ended before anyone made it, or from one that is in its way.
+/// search, from a thread that has ended before anyone made it, or from one that must give way.
 pub(crate) fn process() -> Option<&'static Process> {
     Process::existing().filter(|process| process.attached.is_completed()).or_else(|| {
         threads::without_recording(|| {
@@ -34,34 +33,13 @@ pub(crate) fn process() -> Option<&'static Process> {
                 sys::prepare_exit_hook();
             }
             if process.attaching.swap(true, SeqCst) {
-                return await_search(process).then_some(process);
+                let done = || process.attached.is_completed().then_some(());
+                return waiting::wait(done, || process.attached.wait_force()).map(|()| process);
             }
             process.attached.call_once_force(|_| attach(process));
             Some(process)
         })?
     })
-}
-
-/// Waits while another thread looks for profilers. False if that one may be waiting for us.
-fn await_search(process: &Process) -> bool {
-    static GAVE_UP: AtomicBool = AtomicBool::new(false);
-    let began = Instant::now();
-    while !process.attached.is_completed() {
-        if GAVE_UP.load(SeqCst) || began.elapsed() > Duration::from_secs(1) {
-            if sys::holds_loader_lock() {
-                if !GAVE_UP.swap(true, SeqCst) {
-                    log::warn(format_args!(
-                        "a library's constructor calls profguard while another thread is loading a \
-                         profiler, so its calls are ignored. Start the session before loading it."
-                    ));
-                }
-                return false;
-            }
-            process.attached.wait_force();
-        }
-        std::thread::sleep(Duration::from_micros(100));
-    }
-    true
 }
 
 /// What call sites call until we have looked for profilers.
@@ -107,7 +85,7 @@ fn attach(process: &Process) {
         exit::hook(process);
         code::announce_all(process);
     }
-    let mut control = process.lock();
+    let Some(mut control) = process.lock() else { return };
     control.settings = settings;
     route_to(if control.rule.collecting() { process.lanes.sinks() } else { 0 });
 }

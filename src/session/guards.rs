@@ -18,7 +18,7 @@ fn kind(is_pause: bool) -> Kind {
 /// Takes a pause or else a capture. Returns the process's number, or 0 if nothing is held.
 pub(crate) fn hold(is_pause: bool) -> u64 {
     let Some(process) = first_use::process() else { return 0 };
-    let mut control = process.lock();
+    let Some(mut control) = process.lock() else { return 0 };
     let was_on = control.level == Some(Level::On);
     control.rule.hold(kind(is_pause));
     process.apply(&mut control, true);
@@ -35,7 +35,7 @@ pub(crate) fn hold(is_pause: bool) -> u64 {
 
 pub(crate) fn release(number: u64, is_pause: bool) {
     let Some(process) = Process::numbered(number) else { return };
-    let mut control = process.lock();
+    let Some(mut control) = process.lock() else { return };
     control.rule.release(kind(is_pause));
     if control.level == Some(Level::On) && control.rule.level() != control.level {
         process.lanes.notice_caller();
@@ -49,7 +49,7 @@ pub(crate) fn flush() {
 
 pub(crate) fn detach() {
     let Some(process) = first_use::process() else { return };
-    let control = process.lock();
+    let Some(control) = process.lock() else { return };
     if let Some(run) = Run::latest_owned() {
         let live = !control.holders.is_empty();
         drop(control);
@@ -69,8 +69,9 @@ pub(crate) fn step() {
             || Recording::current().is_some()
             || Run::latest().is_some_and(|run| run.is_narrowed())
     };
-    if let Some(process) = first_use::process().filter(in_use) {
-        let mut control = process.lock();
+    if let Some(process) = first_use::process().filter(in_use)
+        && let Some(mut control) = process.lock()
+    {
         events::step(control.rule.step());
         process.apply(&mut control, true);
     }

@@ -16,14 +16,17 @@ use crate::ending::session::Session;
 use crate::journal::Ending;
 use crate::record::recording::Recording;
 
-/// Returns the process's number, which [`release`] needs.
+/// Returns the process's number, which [`release`] needs, or 0 if the caller had to give way.
 pub(crate) fn start(client: u64, in_executable: bool, settings: Settings) -> Result<u64, Error> {
     let settings = first_use::with_environment(settings)?;
-    let process = first_use::process().ok_or(Error::AlreadyStarted)?;
+    let Some(process) = first_use::process() else { return Ok(0) };
     if settings.enabled && (settings.journal.is_some() || !process.lanes.is_empty()) {
         start::prepare();
     }
-    let mut control = lock_to_join(process, client)?;
+    let Some(mut control) = lock_to_join(process, client) else { return Ok(0) };
+    if control.holders.contains(&client) {
+        return Err(Error::AlreadyStarted);
+    }
     let overrides = in_executable && control.settled_by.is_none();
     let mut to_end = None;
     match Run::latest_owned().filter(|_| !control.holders.is_empty()) {
@@ -50,13 +53,11 @@ pub(crate) fn start(client: u64, in_executable: bool, settings: Settings) -> Res
 }
 
 /// A run that its last holder is finishing cannot be joined, so this waits until it is gone.
-fn lock_to_join(process: &Process, client: u64) -> Result<MutexGuard<'_, Control>, Error> {
+fn lock_to_join(process: &Process, client: u64) -> Option<MutexGuard<'_, Control>> {
     loop {
-        let control = process.lock();
-        if control.holders.contains(&client) {
-            return Err(Error::AlreadyStarted);
-        } else if !control.closing {
-            return Ok(control);
+        let control = process.lock()?;
+        if !control.closing || control.holders.contains(&client) {
+            return Some(control);
         }
         drop(control);
         std::thread::sleep(Duration::from_millis(1));
@@ -75,7 +76,7 @@ pub(crate) fn release(number: u64, client: u64, panicked: bool, report: bool) ->
         return report.then_some(Report { profilers, journal: None });
     };
     let process = run.process;
-    let mut control = process.lock();
+    let mut control = process.lock()?;
     // The executable may have begun another run since we looked.
     let run = Run::latest_owned().unwrap_or(run);
     // A library that was unloaded with its `Session` can never drop it.
@@ -88,7 +89,7 @@ pub(crate) fn release(number: u64, client: u64, panicked: bool, report: bool) ->
         drop(control);
         run.end(if panicked { Ending::Panicked } else { Ending::Finished });
         run.panicked.fetch_or(panicked, SeqCst);
-        control = process.lock();
+        control = process.lock_regardless();
         if run.armed.load(SeqCst) {
             start::take_down(&run);
         }

@@ -11,3 +11,4 @@ mod process;
 mod routing;
 mod run;
 mod start;
+mod waiting;

@@ -2,10 +2,11 @@
 #![forbid(unsafe_code)]
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Instant;
 
 use super::routing::route_to;
+use super::waiting;
 use crate::base::launcher;
 use crate::base::per_process::PerProcess;
 use crate::base::settings::{Detach, Settings};
@@ -73,16 +74,18 @@ impl Process {
         Self::existing().filter(|process| process.number == number)
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Control> {
+    /// `None` if the caller is a constructor that must give way.
+    pub(super) fn lock(&self) -> Option<MutexGuard<'_, Control>> {
+        waiting::lock(&self.control)
+    }
+
+    /// For work that cannot be left half done.
+    pub(super) fn lock_regardless(&self) -> MutexGuard<'_, Control> {
         self.control.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn try_lock(&self) -> Option<MutexGuard<'_, Control>> {
-        match self.control.try_lock() {
-            Ok(control) => Some(control),
-            Err(TryLockError::Poisoned(poison)) => Some(poison.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
+        waiting::try_lock(&self.control)
     }
 
     pub(super) fn flush(&self) {

@@ -21,8 +21,8 @@ use crate::record::recording::Recording;
 use crate::record::threads::{self, GATE};
 use crate::sys;
 
-/// Does all that a run needs the loader for, so that this is not done under the control lock. A
-/// library's constructor may be waiting for that lock, and it holds the loader's.
+/// Does what every run needs the loader for, so that a library's constructor that wants the control
+/// lock need not give way.
 pub(super) fn prepare() {
     sys::stay_loaded();
     sys::prepare_exit_hook();

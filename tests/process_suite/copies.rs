@@ -182,10 +182,22 @@ fn a_constructor_may_use_the_engine_while_another_thread_starts_it() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_constructor_that_is_in_the_way_of_a_profilers_loading_is_ignored_with_a_message() {
-    let mut host = Host::new(WITH_COPY, "on-load:sleep:1000,work:5 aside:a start work:1");
-    let said = host.command.env("PROFGUARD_BACKENDS", "uprof").run().success().stderr;
-    assert_eq!(said.matches("constructor calls profguard").count(), 1, "{said}");
-    assert_eq!(count(&host.journal(), "work"), 1);
+    // The executable's steps, before and while the library takes its own.
+    let cases = [
+        ("", "start", "work:5,start", "uprof"),
+        ("start", "cuda:c", "pause:p,start", "cuda"),
+        ("start", "function:f", "function:g", "itt"),
+    ];
+    in_parallel(3, &cases, |(before, meanwhile, own, backend)| {
+        let steps = format!("on-load:sleep:1000,{own} {before} aside:a {meanwhile} work:1");
+        let mut host = Host::new(WITH_COPY, &steps);
+        if *backend == "itt" {
+            host.command.env("INTEL_JIT_PROFILER64", stand_in("function_agent"));
+        }
+        let said = host.command.env("PROFGUARD_BACKENDS", backend).run().success().stderr;
+        assert_eq!(said.matches("so the call is ignored").count(), 1, "{steps}: {said}");
+        assert_eq!(count(&host.journal(), "work"), 1, "{steps}");
+    });
 }
 
 #[test]

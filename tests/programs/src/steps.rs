@@ -55,6 +55,8 @@ impl State {
             "range" => hold(Box::new(profguard::Range::named(word))),
             "capture" => hold(Box::new(profguard::capture())),
             "pause" => hold(Box::new(profguard::pause())),
+            "cuda" => hold(Box::new(profguard::cuda::Profiler::start().ok())),
+            "function" => hold(Box::new(profguard::Function::register(word, 16..32).unwrap())),
             "drop" => drop(self.guards.remove(word).unwrap()),
             "mark" => profguard::mark!("mark"),
             "count" => profguard::counter!("count", 1),
