@@ -66,6 +66,7 @@ unsafe extern "C" fn join(client: &Client, own: bool) {
 }
 
 extern "C" fn leave(client: &Client) {
+    hooks::on_unload();
     clients::leave(client);
 }
 

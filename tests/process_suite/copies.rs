@@ -268,7 +268,8 @@ fn copies_that_are_first_used_at_the_same_moment_elect_one_engine() {
         let collection = Collection::of(&mut host.command);
         host.says();
         // Each engine would make a domain of its own.
-        assert_eq!((collection.tasks("work"), collection.count("domain_create")), (300, 1));
+        let domains = ["", "A", "W"].map(|end| collection.count(&format!("domain_create{end}")));
+        assert_eq!((collection.tasks("work"), domains.iter().sum()), (300, 1));
     }
 }
 

@@ -11,3 +11,6 @@ pub(crate) use action::find_own_sigaction as prepare;
 pub(crate) use chain::{await_handlers, uninstall};
 pub(super) use handler::deliver;
 pub(crate) use handler::{before_abort, install};
+
+/// Here every exit that unloads libraries has run our hook first.
+pub(crate) fn on_unload() {}

@@ -14,6 +14,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 };
 
 use super::active::session;
+use super::stack;
 use crate::ending::life::Fatal;
 use crate::journal::Ending;
 use crate::sys;
@@ -68,9 +69,12 @@ unsafe extern "system" fn on_unhandled(exception: *const EXCEPTION_POINTERS) -> 
 
 /// After an overflow, the search for a handler may use up the stack before it comes to the filter.
 unsafe extern "system" fn on_any_exception(exception: *mut EXCEPTION_POINTERS) -> i32 {
+    extern "C" fn on_overflow() {
+        finish(Ending::Exception { code: EXCEPTION_STACK_OVERFLOW as u32, address: 0 });
+    }
     // SAFETY: the pointer is the system's.
     if unsafe { record(exception) }.is_some_and(|it| it.ExceptionCode == EXCEPTION_STACK_OVERFLOW) {
-        finish(Ending::Exception { code: EXCEPTION_STACK_OVERFLOW as u32, address: 0 });
+        stack::with_room(on_overflow);
     }
     EXCEPTION_CONTINUE_SEARCH
 }

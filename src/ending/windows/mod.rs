@@ -8,12 +8,15 @@ mod active;
 mod console;
 mod crash;
 mod shutdown;
+#[cfg_attr(target_arch = "x86_64", path = "stack_x86_64.rs")]
+mod stack;
 
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub(super) use console::deliver;
 pub(crate) use crash::before_abort;
+pub(crate) use shutdown::on_unload;
 
 use active::ACTIVE;
 

@@ -20,8 +20,13 @@ static TLS_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = on_load
 extern "system" fn on_loader_event(_: *mut c_void, reason: u32, _: *mut c_void) {
     const PROCESS_DETACH: u32 = 0;
     if reason == PROCESS_DETACH {
-        give_up(Ending::Exited(None));
+        on_unload();
     }
+}
+
+/// A module with a copy of this crate is being unloaded, perhaps because the process exits.
+pub(crate) fn on_unload() {
+    give_up(Ending::Exited(None));
 }
 
 /// If the process exits on this thread, a console event is the cause.
