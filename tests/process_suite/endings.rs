@@ -58,3 +58,17 @@ fn without_the_guard_a_signal_loses_the_end_of_the_log() {
     assert_eq!(bare.run().status.signal(), Some(libc::SIGTERM));
     assert_eq!(collection.tasks("work"), 0);
 }
+
+/// With AVX-512, three handlers would not fit on the signal stack that Rust gives a thread.
+#[test]
+#[cfg(target_os = "linux")]
+fn signals_that_reach_a_worker_at_once_end_it_by_one_of_them() {
+    use libc::{SIGALRM, SIGHUP, SIGINT, SIGTERM};
+    for signals in [[SIGHUP, SIGALRM, SIGTERM], [SIGHUP, SIGINT, SIGTERM]] {
+        let mut program = command(program("many_signals"));
+        let collection = Collection::of(program.args(signals.map(|it| it.to_string())));
+        let status = program.run().status;
+        assert!(signals.contains(&status.signal().unwrap()), "{signals:?}: {status}");
+        assert_eq!(collection.count("detach"), 1, "{signals:?}");
+    }
+}

@@ -169,7 +169,11 @@ impl Hook {
         let stack = if overflow || STACKS_LAST.load(SeqCst) { libc::SA_ONSTACK } else { 0 };
         (action.sa_sigaction, action.sa_flags) =
             (handler, libc::SA_SIGINFO | libc::SA_RESTART | stack);
-        for (signal, _) in MARK.into_iter().filter(|(_, set)| *set) {
+        // A signal stack has room for two handlers at most, so other signals must wait. The mark
+        // rules SIGIO out, and a second Ctrl-C must get through.
+        let others = signals::of_kind(&[Kind::Request, Kind::FailedWrite]);
+        let waiting = others.filter(|signal| ![libc::SIGIO, libc::SIGINT].contains(signal));
+        for signal in MARK.into_iter().filter(|(_, set)| *set).map(|it| it.0).chain(waiting) {
             // SAFETY: the mask is initialised.
             unsafe { libc::sigaddset(&mut action.sa_mask, signal) };
         }
@@ -214,8 +218,13 @@ impl Hook {
         self.previous.load(SeqCst).is_null()
     }
 
-    /// False if a later handler has replaced ours, and so is the one calling us.
-    pub(super) fn is_on_top(&self) -> bool {
+    /// False if a later handler has replaced ours, and so is the one calling us. The session may
+    /// also have removed ours since the kernel called it.
+    pub(super) fn was_called_by_kernel(&self) -> bool {
+        self.is_on_top() || !self.installed.load(SeqCst)
+    }
+
+    fn is_on_top(&self) -> bool {
         self.exchange(None).sa_sigaction == ours()
     }
 
@@ -253,8 +262,9 @@ impl Hook {
 
     /// Puts back the action that we replaced.
     pub(super) fn step_aside(&self) {
-        self.exchange(Some(&self.previous()));
+        // Noted first, for a handler that is already running.
         self.installed.store(false, SeqCst);
+        self.exchange(Some(&self.previous()));
     }
 
     /// Sends the signal to this thread. In its handler, it stays pending until that returns.

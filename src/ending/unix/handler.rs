@@ -57,7 +57,7 @@ fn on_request(delivery: &Delivery) {
         return;
     }
     // The kernel does not let a default action kill process 1.
-    if hook.was_fatal() && hook.is_on_top() && std::process::id() != 1 {
+    if hook.was_fatal() && hook.was_called_by_kernel() && std::process::id() != 1 {
         return match session::current() {
             Some(session) => on_fatal_request(&*session, delivery, in_profiler),
             None => hook.resend(),
@@ -84,6 +84,7 @@ fn on_fatal_request(session: &dyn Session, delivery: &Delivery, in_profiler: boo
     let stays = delivery.is_from_this_thread() && !in_profiler;
     let _ = FIRST_SIGNAL_AT_MS.compare_exchange(0, monotonic_ms(), SeqCst, SeqCst);
     let fatal = session.life().end_fatally((!stays).then_some(hook.signal as u8));
+    sys::block_programs_handlers();
     if fatal != Fatal::Later {
         session.record(Ending::Signal(hook.signal));
         session.wake();
@@ -109,7 +110,6 @@ fn on_fatal_request(session: &dyn Session, delivery: &Delivery, in_profiler: boo
 /// which the process then dies as the handler returns.
 fn hold(session: &dyn Session, hook: &Hook, time: Duration, done: fn(Stage) -> bool) -> bool {
     let deadline = Instant::now() + time;
-    sys::block_programs_handlers();
     loop {
         let slice = deadline.min(Instant::now() + Duration::from_millis(10));
         if sys::wait_until(&session.life().0, slice, |word| done(Stage(word))) || slice == deadline
@@ -151,7 +151,7 @@ fn on_fault(delivery: &Delivery) {
     let sent = delivery.was_sent();
     // `abort` kills the process even if a handler returns.
     let aborting = hook.signal == libc::SIGABRT && delivery.is_from_this_process();
-    let ours_to_end = hook.was_fatal() && (hook.is_on_top() || !sent);
+    let ours_to_end = hook.was_fatal() && (hook.was_called_by_kernel() || !sent);
     if ours_to_end && sent && !aborting && std::process::id() == 1 {
         return;
     }

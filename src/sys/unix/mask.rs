@@ -69,11 +69,13 @@ pub(crate) fn with_mapping_faults(work: impl FnOnce()) {
 }
 
 /// For a thread that waits in a handler, until that returns. Another handler might not fit on its
-/// signal stack. A second Ctrl-C must get through, and so must the signals that profilers use.
+/// signal stack. The signals that profilers use must get through, and so must a second Ctrl-C to
+/// the main thread, whose signal stack is large.
 pub(crate) fn block_programs_handlers() {
     let fatal = signals::of_kind(&[Kind::Request, Kind::FailedWrite]);
     let harmless = [libc::SIGCHLD, libc::SIGURG, libc::SIGWINCH];
-    Mask::change(libc::SIG_BLOCK, &set_of(fatal.filter(|it| *it != libc::SIGINT).chain(harmless)));
+    let fatal = fatal.filter(|it| *it != libc::SIGINT || !super::system::is_main_thread());
+    Mask::change(libc::SIG_BLOCK, &set_of(fatal.chain(harmless)));
 }
 
 /// Handles, on this thread, any signal that is waiting for another to get a processor. Unblocking a
